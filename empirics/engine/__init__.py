@@ -1,0 +1,1 @@
+"""The CNN, computed once for each distinct subtree."""

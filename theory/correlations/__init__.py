@@ -1,0 +1,1 @@
+"""Tuple-label correlations of one grammar and of the ensemble."""

@@ -1,0 +1,1 @@
+"""Estimates of the exponent of a learning curve."""

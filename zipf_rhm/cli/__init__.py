@@ -1,0 +1,46 @@
+"""The `zipf-rhm` command. Each command imports its libraries when it runs, so that start-up stays quick."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated, NoReturn
+
+import typer
+
+from zipf_rhm.cli import derive, fit, moments, predict, reproduce, run, sample
+from zipf_rhm.theory.errors import InputError
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (
+    run.run,
+    predict.predict,
+    derive.derive,
+    moments.moments,
+    sample.sample,
+    fit.fit,
+    reproduce.reproduce,
+):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def overview(
+    context: typer.Context,
+    show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Learning curves of the Zipf Random Hierarchy Model: derive, measure and fit them."""
+    if context.invoked_subcommand is None:
+        print(version("zipf-rhm") if show_version else context.get_help())
+
+
+def fail(message: object) -> NoReturn:
+    print(f"error: {message}", file=sys.stderr)
+    raise SystemExit(2)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="zipf-rhm")
+    except InputError as error:
+        fail(error)
+    except OSError as error:
+        fail(f"{error.filename}: {error.strerror}." if error.filename else error)

@@ -1,0 +1,2 @@
+def derive() -> None:
+    raise NotImplementedError

@@ -1,0 +1,2 @@
+def moments() -> None:
+    raise NotImplementedError
