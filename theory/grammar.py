@@ -153,8 +153,8 @@ class Grammar:
         layers = self.rhm.exact_probabilities if exact else self.rhm.probabilities
         if layers is None:
             raise InputError(f"a = {self.rhm.a} gives irrational probabilities: leave out exact=True.")
-        result: NDArray[Any] = np.where(
-            trees.valid, Fraction(1, self.rhm.n_c) if exact else 1 / self.rhm.n_c, 0
+        result: NDArray[Any] = trees.valid * np.array(
+            Fraction(1, self.rhm.n_c) if exact else 1 / self.rhm.n_c
         )
         for f, k in zip(layers, trees.ranks, strict=True):
             result = result * np.asarray(f)[k].prod(axis=1)
@@ -205,4 +205,4 @@ def _invert(f: FloatArray, u: FloatArray) -> IntArray:
     if f.min() == f.max():
         return (u * len(f)).astype(np.int64)
     cumulative = f.cumsum()
-    return (cumulative / cumulative[-1]).searchsorted(u, side="right")
+    return np.searchsorted(cumulative / cumulative[-1], u, side="right")
