@@ -1,0 +1,201 @@
+"""The loss and gradient of `CNN`, for one or several runs at once, computed on distinct subtrees."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from zipf_rhm.empirics.dataset import Dataset
+from zipf_rhm.empirics.devices import table_budget
+from zipf_rhm.empirics.engine.operations import Operations, Picks
+from zipf_rhm.empirics.engine.subtrees import Subtrees, join_plans, stack_padded
+from zipf_rhm.empirics.network import CNN, whitening_gain
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    """Sentences whose tables fit in memory together. `labels` and `weights` are (runs, sentences)."""
+
+    picks: list[Picks]
+    labels: Tensor
+    weights: Tensor
+
+    def to(self, device: torch.device) -> "Chunk":
+        return Chunk(
+            [picks.to(device) for picks in self.picks], self.labels.to(device), self.weights.to(device)
+        )
+
+
+class Engine:
+    """Copies of the weights of same-shaped `networks`, each with its own data set.
+
+    `precision` is that of the tables and products: with bfloat16, weights and sums stay in float32.
+    A single data set whose tables exceed `budget` bytes is processed in chunks.
+    """
+
+    def __init__(
+        self,
+        networks: Sequence[CNN],
+        datasets: Sequence[Dataset],
+        whitening: str = "variance",
+        precision: torch.dtype | None = None,
+        operations: Operations | None = None,
+        budget: int | None = None,
+    ) -> None:
+        self.networks, self.operations = networks, operations or Operations()
+        self.width, self.v, self.s = networks[0].filters[0].shape
+        self.L = len(networks[0].filters)
+        self.gain = whitening_gain(self.v, whitening) / math.sqrt(self.v * self.s)
+        self.scale = 1 / math.sqrt(self.width * self.s)
+
+        # Per layer (runs * s, inputs, width), then the readout (runs, classes, width): views of one vector.
+        stacks = [torch.cat(tensors).detach() for tensors in zip(*map(_engine_layout, networks), strict=True)]
+        self._shapes = [stack.shape for stack in stacks]
+        self.parameters = torch.cat([stack.flatten() for stack in stacks])
+        self.gradient = torch.zeros_like(self.parameters)
+        self._weights, self._d_weights = self._split(self.parameters), self._split(self.gradient)
+        self.device, self.precision = self.parameters.device, precision or self.parameters.dtype
+
+        budget = budget or table_budget(self.device)
+        self.chunks = list(self._plan(datasets, budget))
+        # The indices of data too large for the device stay on the host, and travel chunk by chunk.
+        index_bytes = 3 * sum(picks.rows.nbytes for chunk in self.chunks for picks in chunk.picks)
+        self.capturable = len(self.chunks) == 1 or index_bytes <= budget
+        if self.capturable:
+            self.chunks = [chunk.to(self.device) for chunk in self.chunks]
+        self._buffers: dict[tuple[str, int], Tensor] = {}
+
+    def _split(self, vector: Tensor) -> list[Tensor]:
+        parts = vector.split([shape.numel() for shape in self._shapes])  # type: ignore[no-untyped-call]
+        return [part.view(shape) for part, shape in zip(parts, self._shapes, strict=True)]
+
+    def _plan(self, datasets: Sequence[Dataset], budget: int) -> Iterator[Chunk]:
+        trees = [Subtrees.of(data.tokens, self.s, self.L) for data in datasets]
+        weights = [data.weights / (data.weights.sum() or 1) for data in datasets]
+        if len(trees) == 1:
+            # Each row is held twice: as a value and as a gradient.
+            max_rows = budget // (2 * self.width * self.parameters.element_size())
+            cost = self.operations.sentence_cost * (1 + self._shapes[-1][1] / self.width)
+            parts = ((part, [plan]) for part, plan in trees[0].chunks(max_rows, cost))
+        else:
+            parts = ((part, [tree.plan(part) for tree in trees]) for part in [slice(None)])
+        for part, plans in parts:
+            layers = join_plans(plans, self.v)
+            table_rows = [len(trees) * self.s * n for n in (self.v, *(rows.shape[1] for rows in layers[:-1]))]
+            yield Chunk(
+                list(map(self.operations.picks, layers, table_rows)),
+                torch.from_numpy(stack_padded([data.labels[part] for data in datasets], "edge")),
+                torch.from_numpy(stack_padded([w[part] for w in weights], "constant")).to(
+                    self.parameters.dtype
+                ),
+            )
+
+    def _buffer(self, name: str, l: int, rows: int, dtype: torch.dtype) -> Tensor:
+        # Kept between steps: on the CPU, fresh pages cost more than the arithmetic on them.
+        if (name, l) not in self._buffers or len(self._buffers[name, l]) < rows:
+            self._buffers[name, l] = self.parameters.new_empty(rows, self.width, dtype=dtype)
+        return self._buffers[name, l][:rows]
+
+    def _tables(self, chunk: Chunk, weights: list[Tensor]) -> list[Tensor]:
+        # A whitened one-hot token selects one row of the centred filter.
+        tables = [_centred(self._weights[0], self.gain).view(-1, self.width).to(self.precision)]
+        for l in range(1, self.L):
+            groups, rows, _ = chunk.picks[l - 1].rows.shape
+            tables.append(self._buffer("table", l, groups * rows, self.precision))
+            out = tables[l].view(groups, rows, -1)
+            self.operations.layer(tables[l - 1], chunk.picks[l - 1], weights[l], self.scale, out)
+        return tables
+
+    def _passes(self) -> Iterator[tuple[Chunk, list[Tensor], list[Tensor]]]:
+        weights = [weight.to(self.precision) for weight in self._weights]
+        for stored in self.chunks:
+            chunk = stored if self.capturable else stored.to(self.device)
+            yield chunk, weights, self._tables(chunk, weights)
+
+    def backward(self) -> Tensor:
+        """Fill `gradient`, and return each run's mean loss."""
+        self.gradient.zero_()
+        losses = []
+        for chunk, weights, tables in self._passes():
+            d_tables = [
+                self._buffer("gradient", l, len(table) + picks.scratch_rows, self.parameters.dtype)
+                for l, (table, picks) in enumerate(zip(tables, chunk.picks, strict=True))
+            ]
+            losses.append(
+                self.operations.readout(
+                    tables[-1],
+                    chunk.picks[-1],
+                    weights[-1],
+                    chunk.labels,
+                    chunk.weights,
+                    self._d_weights[-1],
+                    d_tables[-1],
+                )
+            )
+            for l in range(self.L - 1, 0, -1):
+                d_out = d_tables[l][: len(tables[l])].view(len(weights[l]), -1, self.width)
+                self.operations.layer_backward(
+                    tables[l - 1],
+                    chunk.picks[l - 1],
+                    weights[l],
+                    self.scale,
+                    d_out,
+                    self._d_weights[l],
+                    d_tables[l - 1],
+                )
+            self._d_weights[0] += _centred(d_tables[0][: len(tables[0])].view(self._shapes[0]), self.gain)
+        return sum(losses[1:], losses[0])
+
+    def losses(self, latest: Tensor) -> Tensor:
+        return latest
+
+    def logits(self) -> Tensor:
+        """(runs, sentences, classes), in the order of the data sets; shorter sets are padded."""
+        runs: list[list[Tensor]] = [[] for _ in self.networks]
+        for chunk, weights, tables in self._passes():
+            for run, _, block in self.operations.logits(tables[-1], chunk.picks[-1], weights[-1]):
+                runs[run].append(block.T)
+        return torch.stack([torch.cat(blocks) for blocks in runs])
+
+    def mistakes(self) -> Tensor:
+        """(runs, sentences): whether each sentence is misclassified."""
+        parts = []
+        for chunk, weights, tables in self._passes():
+            parts.append(torch.empty_like(chunk.labels, dtype=torch.bool))
+            for run, place, block in self.operations.logits(tables[-1], chunk.picks[-1], weights[-1]):
+                parts[-1][run, place] = misclassified(block, chunk.labels[run, place])
+        return torch.cat(parts, 1)
+
+    def errors(self) -> list[float]:
+        """Each run's error on its data set."""
+        weights = np.concatenate([chunk.weights.cpu().numpy() for chunk in self.chunks], axis=1)
+        return list(map(float, (self.mistakes().cpu().numpy() * weights).sum(1, dtype=float)))
+
+    def in_module_layout(self, vector: Tensor, run: int) -> list[Tensor]:
+        """One run's part of `parameters` or `gradient`, shaped as its network's filters and readout."""
+        *filters, readout = self._split(vector)
+        return [*(f[run * self.s : (run + 1) * self.s].permute(2, 1, 0) for f in filters), readout[run].T]
+
+    def export(self, run: int) -> None:
+        """Write one run's current weights into its network."""
+        network = self.networks[run]
+        weights = self.in_module_layout(self.parameters, run)
+        for parameter, weight in zip([*network.filters, network.readout], weights, strict=True):
+            parameter.data.copy_(weight)
+
+
+def misclassified(logits: Tensor, labels: Tensor) -> Tensor:
+    """Whether some other class scores at least as high as the label. Overwrites `logits` (classes, rows)."""
+    own = logits.gather(0, labels[None])[0]
+    return ~(own > logits.scatter_(0, labels[None], -math.inf).amax(0))
+
+
+def _engine_layout(network: CNN) -> list[Tensor]:
+    return [*(weight.permute(2, 1, 0) for weight in network.filters), network.readout.T[None]]
+
+
+def _centred(filters: Tensor, gain: float) -> Tensor:
+    return (filters - filters.mean(1, keepdim=True)).mul_(gain)
