@@ -1,4 +1,12 @@
 from .correlations.ensemble import moments as moments
+from .curves.evaluation import evaluate as evaluate
+from .curves.registry import CURVES as CURVES
+from .curves.registry import Curve as Curve
+from .curves.registry import predict as predict
+from .curves.steps import Check as Check
+from .curves.steps import Derivation as Derivation
+from .curves.steps import Step as Step
+from .curves.summation import euler_maclaurin as euler_maclaurin
 from .grammar import Grammar as Grammar
 from .rhm import RHM as RHM
 from .trees import Trees as Trees
