@@ -1,2 +1,11 @@
+from .dataset import Dataset as Dataset
+from .engine.cnn import Engine as Engine
+from .evaluation import evaluate as evaluate
+from .experiment import Run as Run
+from .experiment import train as train
+from .network import CNN as CNN
+from .network import FullyConnected as FullyConnected
+from .network import encode as encode
 from .runs import load_run_grammar as load_run_grammar
 from .runs import load_runs as load_runs
+from .sweeps import sweep as sweep

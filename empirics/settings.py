@@ -59,17 +59,11 @@ class Recipe:
         protocol = _choice(given, "protocol", PROTOCOLS)
         width = as_integer("width", given.get("width", default_width(rhm)), 1)
         paper = protocol == "paper"
-        if network in NETWORKS:
-            # The paper's "learning rate 1" is a rate equal to the width, since the readout is divided by it.
-            rate = width if paper else 0.1
-        else:
-            # The usual rates for modules that are initialised as torch does it.
-            rate = 0.1 if paper else 3e-3
         return cls(
             network=network,
             protocol=protocol,
             width=width,
-            rate=_positive("rate", given.get("rate", rate)),
+            rate=_positive("rate", given.get("rate", default_rate(rhm, network, protocol, width))),
             max_steps=as_integer(
                 "max_steps",
                 given.get("max_steps", PAPER_STEPS if paper else max(5000, 10 * default_width(rhm))),
@@ -116,6 +110,18 @@ class Settings:
 def default_width(rhm: RHM) -> int:
     """Wide enough to fit every rule, in multiples of 64 (a heuristic)."""
     return max(256, 64 * math.ceil(10 * max(rhm.v, rhm.m, rhm.n_c) / 64))
+
+
+def default_rate(rhm: RHM, network: str, protocol: str, width: int) -> float:
+    if network not in NETWORKS:
+        # The usual rates for modules that are initialised as torch does it.
+        return 0.1 if protocol == "paper" else 3e-3
+    if protocol == "paper":
+        # The paper's "learning rate 1" is a rate equal to the width, since the readout is divided by it.
+        return width
+    # Up to two layers, the rate changes the number of steps but hardly the error. Deeper networks generalise
+    # better at higher rates, so there it is held where the errors are those of a slow, standard Adam.
+    return 0.5 if rhm.L <= 2 else 0.17
 
 
 def default_sizes(rhm: RHM) -> list[int]:

@@ -1,5 +1,6 @@
 """Writing files whole or not at all, and reading the package's versioned JSON documents."""
 
+import filecmp
 import json
 import os
 import uuid
@@ -14,9 +15,11 @@ StrPath = str | os.PathLike[str]
 
 
 @contextmanager
-def atomic_writer(path: StrPath) -> Iterator[IO[bytes]]:
+def atomic_writer(path: StrPath, *, overwrite: bool = True) -> Iterator[IO[bytes]]:
     """A binary file that replaces `path` only once it is complete and on disk."""
     target = Path(path)
+    if target.is_dir():
+        raise InputError(f"{target} is a folder: give the name of a file.")
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
@@ -24,6 +27,10 @@ def atomic_writer(path: StrPath) -> Iterator[IO[bytes]]:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        if not overwrite and target.exists() and not filecmp.cmp(partial, target, shallow=False):
+            raise InputError(
+                f"{target} exists with other contents: choose another name, or pass --overwrite."
+            )
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)

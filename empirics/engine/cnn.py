@@ -56,7 +56,7 @@ class Engine:
         self._shapes = [stack.shape for stack in stacks]
         self.parameters = torch.cat([stack.flatten() for stack in stacks])
         self.gradient = torch.zeros_like(self.parameters)
-        self._weights, self._d_weights = self._split(self.parameters), self._split(self.gradient)
+        self._weights, self._d_weights = self.split(self.parameters), self.split(self.gradient)
         self.device, self.precision = self.parameters.device, precision or self.parameters.dtype
 
         budget = budget or table_budget(self.device)
@@ -68,7 +68,8 @@ class Engine:
             self.chunks = [chunk.to(self.device) for chunk in self.chunks]
         self._buffers: dict[tuple[str, int], Tensor] = {}
 
-    def _split(self, vector: Tensor) -> list[Tensor]:
+    def split(self, vector: Tensor) -> list[Tensor]:
+        """`parameters` or `gradient` as one view per layer."""
         parts = vector.split([shape.numel() for shape in self._shapes])  # type: ignore[no-untyped-call]
         return [part.view(shape) for part, shape in zip(parts, self._shapes, strict=True)]
 
@@ -176,7 +177,7 @@ class Engine:
 
     def in_module_layout(self, vector: Tensor, run: int) -> list[Tensor]:
         """One run's part of `parameters` or `gradient`, shaped as its network's filters and readout."""
-        *filters, readout = self._split(vector)
+        *filters, readout = self.split(vector)
         return [*(f[run * self.s : (run + 1) * self.s].permute(2, 1, 0) for f in filters), readout[run].T]
 
     def export(self, run: int) -> None:

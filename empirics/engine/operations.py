@@ -59,8 +59,7 @@ class Operations:
                 yield group, place, rows, sums.relu_()
 
     def _return_gradient(self, d_hidden: Tensor, hidden: Tensor, rows: Tensor, d_table: Tensor) -> None:
-        torch.ops.aten.threshold_backward.grad_input(d_hidden, hidden, 0, grad_input=d_hidden)
-        d_hidden = d_hidden.to(d_table.dtype)
+        d_hidden = through_relu(d_hidden, hidden).to(d_table.dtype)
         for slot in rows.unbind(1):
             d_table.index_add_(0, slot, d_hidden)
 
@@ -117,6 +116,12 @@ class Operations:
         scaled = readout / table.shape[1]
         for run, place, _, hidden in self._blocks(table, picks, 0):
             yield run, place, scaled[run] @ hidden.T
+
+
+def through_relu(d_hidden: Tensor, hidden: Tensor) -> Tensor:
+    """Zero `d_hidden`, in place and in one pass, where the ReLU was off."""
+    torch.ops.aten.threshold_backward.grad_input(d_hidden, hidden, 0, grad_input=d_hidden)
+    return d_hidden
 
 
 def _add_product(total: Tensor, left: Tensor, right: Tensor, scale: float) -> None:

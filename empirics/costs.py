@@ -1,0 +1,99 @@
+"""Heuristic estimates of a run's work and memory: for ordering, batching and refusing runs beforehand."""
+
+import math
+from collections.abc import Iterable
+from itertools import groupby
+
+import torch
+
+from zipf_rhm.empirics.devices import CPU_TABLE_BYTES, table_budget
+from zipf_rhm.empirics.settings import Settings
+from zipf_rhm.theory.errors import InputError, require_memory
+from zipf_rhm.theory.grammar import MAX_LENGTH
+
+MAX_P = 10**10
+MAX_BATCH_RUNS = 64
+# Weights and activations of a batch of runs; beyond this a GPU is busy anyway.
+MAX_BATCH_FLOATS = 2**27
+TYPICAL_STEPS, TYPICAL_FLOPS_PER_CORE = 150, 6e10
+
+
+def distinct_subtrees(settings: Settings, *, typical: bool) -> list[float]:
+    """Per height from 1 to L: a bound, or else an estimate that discounts rare rules by their entropy."""
+    rhm, counts, log_variants = settings.rhm, [], 0.0
+    for l, f in enumerate(rhm.probabilities, 1):
+        used = f[f > 0]
+        # The Renyi entropy of order 1/2 lies between the number of rules and the number of common ones.
+        log_variants = rhm.s * log_variants + (
+            2 * math.log((used**0.5).sum()) if typical else math.log(len(used))
+        )
+        possible = rhm.parents(l) * math.exp(min(log_variants, 100))
+        counts.append(min(possible, settings.P * rhm.choices(l)))
+    return counts
+
+
+def weight_count(settings: Settings) -> float:
+    rhm, width = settings.rhm, float(settings.recipe.width)
+    fan = rhm.s if settings.recipe.network == "cnn" else 1
+    first = rhm.v * (rhm.s if settings.recipe.network == "cnn" else rhm.length)
+    return width * (first + (rhm.L - 1) * fan * width + rhm.n_c)
+
+
+def core_seconds(settings: Settings) -> float:
+    rhm, width = settings.rhm, settings.recipe.width
+    *hidden, sentences = distinct_subtrees(settings, typical=True)
+    if settings.recipe.on_subtrees:
+        products = width * (rhm.s * sum(hidden) * width + sentences * (rhm.n_c + 20))
+    else:
+        products = min(sentences, 10 * (settings.recipe.batch_size or math.inf)) * weight_count(settings)
+    return 0.2 + TYPICAL_STEPS * 6 * products / TYPICAL_FLOPS_PER_CORE
+
+
+def _weight_bytes(settings: Settings) -> float:
+    # The module, the engine's copy, its gradient, Adam's two moments, and as much again in passing.
+    return 10 * weight_count(settings) * (8 if settings.recipe.precision == "float64" else 4)
+
+
+def host_bytes(settings: Settings) -> float:
+    sentences = distinct_subtrees(settings, typical=False)[-1]
+    return sentences * (60 + 30 * settings.rhm.length) + _weight_bytes(settings) + 2 * CPU_TABLE_BYTES
+
+
+def require_within_limits(settings: Settings) -> None:
+    rhm = settings.rhm
+    if settings.P > MAX_P:
+        raise InputError(f"P = {settings.P:.3g} is above the limit of {MAX_P:.0e}: give smaller sizes.")
+    if rhm.length > MAX_LENGTH:
+        raise InputError(f"sentences of {rhm.s}^{rhm.L} tokens are longer than {MAX_LENGTH}: lower s or L.")
+
+
+def require_room(settings: Settings, device: torch.device) -> None:
+    what = f"the run at m = {settings.rhm.m}, P = {settings.P:.3g}, width = {settings.recipe.width}"
+    require_memory(what, host_bytes(settings), "lower P or the width")
+    if device.type == "cuda":
+        needed = _weight_bytes(settings) + 3 * table_budget(device)
+        require_memory(f"on {device}, {what}", needed, "lower the width", torch.cuda.mem_get_info(device)[0])
+
+
+def in_batches(runs: Iterable[Settings]) -> list[list[Settings]]:
+    """Group small runs of one shape, recipe and rough size: a batch is padded to its largest run."""
+
+    def shape(settings: Settings) -> str:
+        rhm = settings.rhm
+        return repr((rhm.n_c, rhm.v, rhm.s, rhm.L, settings.recipe))
+
+    def floats(settings: Settings) -> float:
+        rows = settings.rhm.s * sum(distinct_subtrees(settings, typical=False))
+        return rows * settings.recipe.width + 4 * weight_count(settings)
+
+    batches: list[list[Settings]] = []
+    for _, alike in groupby(sorted(runs, key=lambda run: (shape(run), -floats(run))), shape):
+        room, largest = 0, 0.0
+        for run in alike:
+            if room <= 0 or floats(run) < largest / 4:
+                batches.append([])
+                largest = floats(run)
+                room = min(MAX_BATCH_RUNS, int(MAX_BATCH_FLOATS // largest)) if run.recipe.on_subtrees else 1
+            batches[-1].append(run)
+            room -= 1
+    return batches

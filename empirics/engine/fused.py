@@ -1,0 +1,143 @@
+"""The innermost operations of the engine as fused Triton kernels, for CUDA."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from triton import cdiv, next_power_of_2
+
+from zipf_rhm.empirics.engine import kernels
+from zipf_rhm.empirics.engine.operations import Operations, Picks, through_relu
+from zipf_rhm.theory.arrays import IntArray
+
+FAN_IN = 16
+ROWS, MAX_CLASSES, SPAN, WARPS = 64, 128, 1024, 8
+COPY_ROWS, COPY_COLUMNS = 16, 128
+
+
+def summation_rounds(picks: IntArray, table_rows: int) -> tuple[list[tuple[IntArray, ...]], int]:
+    """A schedule that adds each activation's gradient to its s table rows, at most FAN_IN rows at a time.
+
+    Zipf data make the segments very uneven, so long ones are summed as a tree through scratch rows that
+    follow the table. Return each round's (sources, bounds, targets), and the number of scratch rows.
+    """
+    sources = picks.argsort(axis=None, kind="stable") // picks.shape[-1]
+    lengths, owners = np.bincount(picks.ravel(), minlength=table_rows), np.arange(table_rows)
+    rounds: list[tuple[IntArray, ...]] = []
+    end = table_rows
+    while len(owners):
+        # An unused table row gets one empty group, which writes its zero.
+        groups = np.maximum(1, -(-lengths // FAN_IN))
+        place = np.arange(groups.sum()) - (groups.cumsum() - groups).repeat(groups)
+        starts = (lengths.cumsum() - lengths).repeat(groups) + FAN_IN * place
+        targets, unfinished = owners.repeat(groups), (groups > 1).repeat(groups)
+        targets[unfinished] = scratch = end + np.arange(unfinished.sum())
+        rounds.append((sources, np.append(starts, len(sources)), targets))
+        sources, lengths, owners, end = scratch, groups[groups > 1], owners[groups > 1], end + len(scratch)
+    return rounds, end - table_rows
+
+
+def readout_constants(s: int, width: int, n_c: int, dtype: torch.dtype) -> dict[str, Any]:
+    return {
+        "S": s,
+        "WIDTH": width,
+        "N_C": n_c,
+        "PADDED": 16 * cdiv(n_c, 16),
+        "ROWS": ROWS,
+        # The largest tiles that compile for Hopper within 100 kB of shared memory and spill few registers.
+        "COLUMNS": 32 if dtype == torch.float32 else 64,
+        "CLASSES": min(MAX_CLASSES, max(16, next_power_of_2(n_c))),
+        # Three tensor-core products keep the accuracy of float32.
+        "DOT": "tf32x3" if dtype == torch.float32 else "ieee",
+    }
+
+
+class FusedOperations(Operations):
+    sentence_cost = 1.0
+
+    def picks(self, rows: IntArray, table_rows: int) -> Picks:
+        rounds, scratch_rows = summation_rounds(rows, table_rows)
+        schedule = tuple(tuple(torch.from_numpy(part).int() for part in step) for step in rounds)
+        return Picks(torch.from_numpy(rows).int(), schedule, scratch_rows)
+
+    def _activations(self, table: Tensor, picks: Picks) -> Tensor:
+        (groups, rows, s), width = picks.rows.shape, table.shape[1]
+        hidden = table.new_empty(groups, rows, width)
+        grid = (cdiv(groups * rows, COPY_ROWS), cdiv(width, COPY_COLUMNS))
+        kernels.gather_relu[grid](table, picks.rows, hidden, groups * rows, s, width, COPY_ROWS, COPY_COLUMNS)
+        return hidden
+
+    def _sum_segments(self, values: Tensor, picks: Picks, d_table: Tensor) -> None:
+        width = d_table.shape[1]
+        for sources, bounds, targets in picks.schedule:
+            grid = (cdiv(len(targets), COPY_ROWS), cdiv(width, COPY_COLUMNS))
+            kernels.segment_sum[grid](
+                values,
+                sources,
+                bounds,
+                targets,
+                d_table,
+                len(targets),
+                width,
+                FAN_IN,
+                COPY_ROWS,
+                COPY_COLUMNS,
+            )
+            values = d_table
+
+    def layer(self, table: Tensor, picks: Picks, filters: Tensor, scale: float, out: Tensor) -> None:
+        out.baddbmm_(self._activations(table, picks), filters, beta=0, alpha=scale)
+
+    def layer_backward(
+        self,
+        table: Tensor,
+        picks: Picks,
+        filters: Tensor,
+        scale: float,
+        d_out: Tensor,
+        d_filters: Tensor,
+        d_table: Tensor,
+    ) -> None:
+        hidden, d_out = self._activations(table, picks), d_out.to(table.dtype)
+        d_filters.add_(hidden.mT @ d_out, alpha=scale)
+        d_hidden = torch.empty_like(hidden).baddbmm_(d_out, filters.mT, beta=0, alpha=scale)
+        self._sum_segments(through_relu(d_hidden, hidden), picks, d_table)
+
+    def readout(
+        self,
+        table: Tensor,
+        picks: Picks,
+        readout: Tensor,
+        labels: Tensor,
+        weights: Tensor,
+        d_readout: Tensor,
+        d_table: Tensor,
+    ) -> Tensor:
+        (runs, rows, s), (_, n_c, width) = picks.rows.shape, readout.shape
+        constants = readout_constants(s, width, n_c, table.dtype)
+        losses, d_logits = torch.empty_like(weights), table.new_empty(runs, rows, constants["PADDED"])
+        kernels.readout_loss[cdiv(rows, ROWS), runs](
+            table, picks.rows, readout, labels, weights, losses, d_logits, rows, **constants, num_warps=WARPS
+        )
+        spans = cdiv(rows, SPAN)
+        d_hidden, partial_sums = (
+            table.new_empty(runs, rows, width),
+            d_readout.new_empty(spans, *readout.shape),
+        )
+        grid = (cdiv(width, constants["COLUMNS"]) * spans, cdiv(n_c, constants["CLASSES"]), runs)
+        kernels.readout_backward[grid](
+            table,
+            picks.rows,
+            readout,
+            d_logits,
+            d_hidden,
+            partial_sums,
+            rows,
+            **constants,
+            SPAN=SPAN,
+            num_warps=WARPS,
+        )
+        d_readout += partial_sums.sum(0)
+        self._sum_segments(d_hidden, picks, d_table)
+        return losses.sum(1)
