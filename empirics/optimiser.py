@@ -10,7 +10,7 @@ from zipf_rhm.empirics.settings import PAPER_STEPS, Recipe
 WARM_UP_STEPS = 100
 # Gradients shrink exponentially as the loss falls. With Adam's usual 0.999 and 1e-8, the steps would shrink
 # with them, and a run would take two to four times as many.
-MOMENTUM, SQUARE_MOMENTUM = 0.9, 0.9
+MOMENTUM, SQUARE_MOMENTUM = 0.9, 0.95
 EPSILON = 1e-12
 
 

@@ -121,7 +121,7 @@ def default_rate(rhm: RHM, network: str, protocol: str, width: int) -> float:
         return width
     # Up to two layers, the rate changes the number of steps but hardly the error. Deeper networks generalise
     # better at higher rates, so there it is held where the errors are those of a slow, standard Adam.
-    return 0.5 if rhm.L <= 2 else 0.17
+    return 0.5 if rhm.L <= 2 else 0.15
 
 
 def default_sizes(rhm: RHM) -> list[int]:
