@@ -14,6 +14,7 @@ from zipf_rhm.theory.rhm import RHM
 
 TABLES = ("conditional", "joint", "marginal", "connected", "posterior")
 MAX_COUNT_DIGITS = 100_000
+MAX_LISTED_BITS = 200_000_000
 
 
 def log10_grammar_count(rhm: RHM) -> float:
@@ -40,7 +41,7 @@ class Law:
 
     P(mu|y) is factor * own / scale, and its sum over the other labels is factor * others / scale. `pairs`
     counts the values of (own, others) and `factors` those of the factor, which is independent of them. The
-    counts are those of grammars, up to a common multiple.
+    counts are in proportion to those of grammars.
     """
 
     observable: Observable
@@ -73,8 +74,8 @@ class Law:
             raise InputError(f"the counts have over {MAX_COUNT_DIGITS} digits: ask for probabilities.")
         if self.observable.rank is not None:
             grammars = grammars * self.observable.node_symbols // rhm.tuples
-        multiple = grammars // (sum(self.pairs.values()) * sum(self.factors.values()))
-        return {value: count * multiple for value, count in self._tally(table).items()}
+        total = sum(self.pairs.values()) * sum(self.factors.values())
+        return {value: count * grammars // total for value, count in self._tally(table).items()}
 
     def _tally(self, table: str) -> dict[Any, int]:
         require_choice("table", table, TABLES)
@@ -89,6 +90,8 @@ class Law:
             entries: Counter[Any] = Counter()
             for pair, count in self.pairs.items():
                 entries[numerator(*pair)] += count
+            if (size := len(entries) * len(self.factors)) * self.scale.bit_length() > MAX_LISTED_BITS:
+                raise InputError(f"the law has up to {size:.3g} long values: give a rank, or use moments.")
             for factor, factor_count in self.factors.items():
                 for entry, count in entries.items():
                     ratios[factor * entry, denominator * self.scale] += factor_count * count
@@ -136,7 +139,6 @@ class Law:
             # Labels are exchangeable, so the mean is 1 / n_c at each total, and the variances just add.
             mean = sum(ratio(row[1], t) for t, row in occupied.items()) / support
             squares = [(n_c**2 * row[2] - t * t * row[0], t) for t, row in occupied.items()]
-            variance, unrounded = self.weights.sum_over_squares(squares, n_c**2 * support)
             results["posterior_mean"] = self.weights.result(mean)
-            results["posterior_variance"] = self.weights.result(variance) if unrounded else float(variance)
+            results["posterior_variance"] = self.weights.sum_over_squares(squares, n_c**2 * support)
         return results

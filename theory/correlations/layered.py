@@ -8,7 +8,7 @@ root it is only one label's entry and the sum of the others. Entries are numerat
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from operator import mul
 from typing import Any
@@ -18,7 +18,8 @@ from zipf_rhm.theory.correlations.observable import Observable
 from zipf_rhm.theory.correlations.weights import Weights
 from zipf_rhm.theory.errors import InputError, require_memory
 
-STEPS = 8_000_000  # at effort 1; a step is one update of a dictionary with short numbers
+STEPS = 12_000_000  # at effort 1; a step is one update of a dictionary with short numbers
+STORED = 2  # the further price of an entry that is kept, for its memory
 BYTES_PER_STEP = 60
 
 Urn = tuple[int, ...]  # the tuples left, for each distinct entry of the children
@@ -40,7 +41,7 @@ class Budget:
         if self.left < 0:
             raise InputError(
                 f"this ensemble is beyond enumeration at effort = {self.effort:g}: use the method closed "
-                "(exact at any size) or sample (which has the posterior variance too), or raise effort."
+                "(also exact) or sample (which has the posterior variance too), or raise effort."
             )
 
 
@@ -50,6 +51,7 @@ class Dealer:
     def __init__(self, per_symbol: int, v: int, budget: Budget) -> None:
         self.per_symbol, self.v, self.budget = per_symbol, v, budget
         self._draws: dict[tuple[Urn, int], list[tuple[Urn, Urn, int]]] = {}
+        self._binomials: defaultdict[int, dict[int, int]] = defaultdict(dict)
 
     def urn(self, vector: Vector) -> tuple[Vector, Urn]:
         """The distinct entries of the children, and the tuples that lead to each."""
@@ -57,6 +59,16 @@ class Dealer:
         if zeros := self.v - len(vector):
             groups[0] = zeros
         return tuple(groups), tuple(symbols * self.per_symbol for symbols in groups.values())
+
+    def binomial(self, n: int, t: int) -> int:
+        """math.comb, from a known neighbour where there is one: for long numbers that is far quicker."""
+        row = self._binomials[n]
+        if t not in row:
+            if t - 1 in row:
+                row[t] = row[t - 1] * (n - t + 1) // t
+            else:
+                row[t] = row[t + 1] * (t + 1) // (n - t) if t + 1 in row else math.comb(n, t)
+        return row[t]
 
     def draws(self, urn: Urn, n: int) -> list[tuple[Urn, Urn, int]]:
         """Every way to take n tuples: how many of each kind, what is left, and the number of such sets."""
@@ -70,7 +82,8 @@ class Dealer:
                     choices = range(max(0, due - later), min(size, due) + 1)
                     self.budget.spend((8 + len(urn) / 2) * len(choices))
                     extended += [
-                        ((*taken, t), (*left, size - t), ways * math.comb(size, t), due - t) for t in choices
+                        ((*taken, t), (*left, size - t), ways * self.binomial(size, t), due - t)
+                        for t in choices
                     ]
                 partial = extended
             self._draws[urn, n] = [(taken, left, ways) for taken, left, ways, _ in partial]
@@ -91,6 +104,7 @@ class Dealer:
                         key = value + gain
                         target[key] = target.get(key, 0) + count * ways
             hands = after
+            self.budget.spend(STORED * sum(map(len, hands.values())))
         return hands
 
     def hidden_layer(self, vectors: Mapping[Vector, int], slots: Slots) -> Counter[Vector]:

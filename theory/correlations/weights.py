@@ -1,6 +1,7 @@
 """Rule probabilities in the forms that exact arithmetic needs."""
 
 import math
+import sys
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import cache
@@ -13,7 +14,6 @@ from zipf_rhm.theory.rhm import RHM
 MAX_EXACT_ZIPF = 20_000
 # Squared, this is a fraction of 36,000 digits. A much longer one takes seconds to add up and to print.
 MAX_DENOMINATOR_BITS = 60_000
-ROUNDED_BITS = 256
 
 
 @cache
@@ -40,6 +40,18 @@ class Weights:
         if given := self.rhm.given_probabilities:
             return len(set(given[layer - 1])) == 1
         return layer != self.rhm.layer or self.rhm.a == -1 or self.rhm.m == 1
+
+    def is_used(self, layer: int, rank: int) -> bool:
+        """Whether f_k > 0, which rounding must not decide."""
+        if given := self.rhm.given_probabilities:
+            return given[layer - 1][rank - 1] > 0
+        return rank <= self.used(layer)
+
+    def used(self, layer: int) -> int:
+        """The number of ranks with f_k > 0."""
+        if given := self.rhm.given_probabilities:
+            return sum(map(bool, given[layer - 1]))
+        return 1 if layer == self.rhm.layer and self.rhm.a == math.inf else self.rhm.m
 
     def probability(self, layer: int, rank: int) -> Any:
         """f_k, with the rank counted from 1."""
@@ -84,22 +96,23 @@ class Weights:
     def ratio(self, numerator: Any, denominator: Any = 1) -> Any:
         return Fraction(numerator, denominator)
 
-    def sum_over_squares(self, terms: Sequence[tuple[Any, Any]], divisor: int) -> tuple[Any, bool]:
-        """The sum of n / d^2 over the pairs (n, d), divided by `divisor`, and whether that is unrounded.
+    def sum_over_squares(self, terms: Sequence[tuple[Any, Any]], divisor: int) -> Any:
+        """The sum of n / (divisor d^2) over the pairs (n, d), as a finished value.
 
-        Every new d lengthens the fraction, so past a limit each term is rounded, to ROUNDED_BITS places.
+        Every new d lengthens the fraction, so past a limit the sum is a float.
         """
         multiple = 1
         for _, d in terms:
             if (multiple := math.lcm(multiple, d)).bit_length() > MAX_DENOMINATOR_BITS:
-                total = sum((n << ROUNDED_BITS) // d**2 for n, d in terms)
-                return Fraction(total, divisor << ROUNDED_BITS), False
+                return math.fsum(n / (divisor * d**2) for n, d in terms)
         common = multiple**2
-        return Fraction(sum(n * (common // d**2) for n, d in terms), common * divisor), True
+        return self.result(Fraction(sum(n * (common // d**2) for n, d in terms), common * divisor))
 
     def result(self, value: Any) -> Any:
         """A finished value, as users see it."""
-        return value if self.exact else float(value)
+        if self.exact:
+            return value
+        return float(value) if value < sys.float_info.max else math.inf
 
     def sort_key(self, result: Any) -> Any:
         return result

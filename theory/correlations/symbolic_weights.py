@@ -1,0 +1,77 @@
+"""Rule probabilities that are SymPy expressions."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import sympy as sp
+
+from zipf_rhm.theory.correlations.weights import Weights
+from zipf_rhm.theory.errors import InputError
+from zipf_rhm.theory.parameters import as_fraction
+from zipf_rhm.theory.rhm import RHM
+
+MAX_COMBINED_TERMS = 8
+
+
+class SymbolicWeights(Weights):
+    """Probabilities as polynomials in their symbols, one list per layer. Symbolic ones count as > 0."""
+
+    step_cost = 150
+
+    def __init__(self, rhm: RHM, probabilities: Iterable[Iterable[Any]]) -> None:
+        super().__init__(rhm)
+        self.exact = True
+        try:
+            self._layers = [[_expression(f_k) for f_k in f] for f in probabilities]
+        except TypeError:
+            self._layers = []
+        if [len(f) for f in self._layers] != [rhm.m] * rhm.L:
+            raise InputError(f"probabilities has the wrong shape: give L = {rhm.L} lists of m = {rhm.m}.")
+        for l, f in enumerate(self._layers, 1):
+            total = sp.cancel(sum(f))
+            if any(f_k.is_negative for f_k in f) or (total.is_number and not total.equals(1)):
+                raise InputError(f"layer {l} has the probabilities {f}: they must be >= 0 and sum to 1.")
+        flat = [f_k for f in self._layers for f_k in f]
+        self._ring, (self._radix, *self._polynomials) = sp.sring([sp.Dummy(), *flat], domain=sp.QQ)
+
+    def is_uniform(self, layer: int) -> bool:
+        return set(self._layers[layer - 1]) == {sp.Rational(1, self.rhm.m)}
+
+    def is_used(self, layer: int, rank: int) -> bool:
+        return bool(self.probability(layer, rank) != 0)
+
+    def used(self, layer: int) -> int:
+        return sum(f_k != 0 for f_k in self._layers[layer - 1])
+
+    def probability(self, layer: int, rank: int) -> sp.Expr:
+        return self._layers[layer - 1][rank - 1]
+
+    def square_sum(self, layer: int) -> sp.Expr:
+        return sum(f_k**2 for f_k in self._layers[layer - 1])
+
+    def numerators(self, layer: int) -> tuple[Sequence[Any], int]:
+        return self._polynomials[(layer - 1) * self.rhm.m : layer * self.rhm.m], 1
+
+    def radix(self, scale: int) -> Any:
+        return self._radix
+
+    def ratio(self, numerator: Any, denominator: Any = 1) -> sp.Expr:
+        top, bottom = self._ring(numerator).cancel(self._ring(denominator))
+        return top.as_expr() / bottom.as_expr()
+
+    def sum_over_squares(self, terms: Sequence[tuple[Any, Any]], divisor: int) -> sp.Expr:
+        ratios = [self.ratio(n, divisor * d**2) for n, d in terms]
+        # Over a common denominator, many terms would make one enormous polynomial.
+        return sp.factor(sum(ratios)) if len(ratios) <= MAX_COMBINED_TERMS else sp.Add(*ratios)
+
+    def result(self, value: Any) -> sp.Expr:
+        return sp.factor(value)
+
+    def sort_key(self, result: Any) -> Any:
+        return sp.default_sort_key(result)
+
+
+def _expression(value: Any) -> sp.Expr:
+    if isinstance(value, sp.Expr):
+        return value.xreplace({x: _expression(float(x)) for x in value.atoms(sp.Float)})
+    return sp.Rational(as_fraction("a probability", value))

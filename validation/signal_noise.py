@@ -1,0 +1,131 @@
+"""Signal and sampling noise of the tuple-label correlations against P, measured and predicted."""
+
+import math
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from zipf_rhm.theory.arrays import FloatArray
+from zipf_rhm.theory.correlations import correlation_tables, detectability, estimate_tables
+from zipf_rhm.theory.errors import InputError
+from zipf_rhm.theory.files import StrPath, write_text
+from zipf_rhm.theory.parameters import as_integer
+from zipf_rhm.theory.rhm import RHM, Number
+from zipf_rhm.validation.reporting.style import new_figure, save_figure, series_style, styled
+
+# Work is counted in tokens drawn, and in table entries filled.
+DEFAULT_WORK, MAX_WORK = 40_000_000, 4_000_000_000
+DEFAULT_RANKS = (1, 2, 4, 8)
+POINTS = 9
+
+
+def measure_signal_noise(
+    rhm: RHM,
+    sizes: Iterable[Number] | None = None,
+    ranks: Iterable[Number] | None = None,
+    *,
+    grammars: Number = 30,
+    seed: Number = 0,
+) -> pd.DataFrame:
+    """Signal and noise of C = P(y, mu) - P(mu) / n_c in the first patch, with a row per rank and size P.
+
+    `signal` is the mean of C^2 over labels, layer-1 rules of that rank and `grammars` grammars. `noise` is
+    the mean squared error of C from P sampled sentences. Both have a standard error over grammars and an
+    exact prediction, and all are divided by the squared mean of P(mu), which gives the units of p(y|mu). By
+    default the sizes span the thresholds, as far as a few seconds of sampling allow.
+    """
+    count, seed = as_integer("grammars", grammars, 2), as_integer("seed", seed, 0)
+    f = rhm.probabilities[0]
+    if ranks is None:
+        ranks = [k for k in DEFAULT_RANKS if k <= rhm.m and f[k - 1] > 0] or [int(f.argmax()) + 1]
+    predicted = {as_integer("rank", k, 1): detectability(rhm, k) for k in ranks}
+    thresholds = [exact.threshold or math.inf for exact in predicted.values()]
+    if not thresholds or max(thresholds) > 1e100:
+        raise InputError(f"ranks = {list(predicted)} must be rules in use, with thresholds below 1e100.")
+    if sizes is None:
+        largest = max(10, min(10 * max(thresholds), DEFAULT_WORK // (count * rhm.length)))
+        sizes = np.geomspace(
+            max(1.0, float(min(min(thresholds) / 3, largest / 100))), float(largest), POINTS
+        ).round()
+    ladder = sorted({as_integer("P", P, 1) for P in sizes})
+    if not ladder:
+        raise InputError("sizes is empty: give at least one P.")
+    entries = rhm.n_c * rhm.parents(1) * rhm.m
+    if (work := count * (ladder[-1] * rhm.length + len(ladder) * entries)) > MAX_WORK:
+        raise InputError(
+            f"the measurement takes {work:.3g} tokens and table entries, above {MAX_WORK:.0e}: "
+            "lower the sizes, the grammars or the model."
+        )
+
+    columns = np.array(list(predicted)) - 1
+    streams = np.random.SeedSequence(seed).spawn(count)
+    squares = np.array([_mean_squares(rhm, stream, ladder) for stream in streams])[:, :, columns]
+    unit = (f[columns] / rhm.parents(1)) ** 2
+    mean, error = squares.mean(axis=0) / unit, squares.std(axis=0, ddof=1) / math.sqrt(count) / unit
+    return pd.DataFrame(
+        {
+            "rank": k,
+            "P": P,
+            "signal": mean[0, i],
+            "signal_se": error[0, i],
+            "signal_predicted": float(exact.signal) / unit[i],
+            "noise": mean[j, i],
+            "noise_se": error[j, i],
+            "noise_predicted": float(exact.noise) / (P * unit[i]),
+            "threshold": float(thresholds[i]),
+        }
+        for i, (k, exact) in enumerate(predicted.items())
+        for j, P in enumerate(ladder, 1)
+    )
+
+
+def _mean_squares(rhm: RHM, stream: np.random.SeedSequence, sizes: list[int]) -> FloatArray:
+    """For one grammar, by rank: the mean of C^2, then of its squared error at each size. (1 + sizes, m)."""
+
+    def centred(joint: FloatArray) -> FloatArray:
+        return np.asarray(joint - joint.mean(axis=0)).reshape(-1, rhm.m)
+
+    grammar = rhm.grammar(int(stream.generate_state(1)[0]))
+    truth = centred(correlation_tables(grammar).joint)
+    squares, counts = [(truth**2).mean(axis=0)], np.zeros((rhm.n_c, truth.size // rhm.n_c))
+    # Each training set extends the one before. A block is made long enough to pay for its table of counts.
+    rows = max(1, max(2**18, truth.size) // rhm.length)
+    for P, more, part in zip(sizes, np.diff([0, *sizes]), stream.spawn(len(sizes)), strict=True):
+        for block in grammar.sample_blocks(more, part, rows):
+            counts += estimate_tables(grammar, block).mass
+        squares.append(((centred(counts / P) - truth) ** 2).mean(axis=0))
+    return np.array(squares)
+
+
+@styled()
+def plot_signal_noise(measured: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Draw the table of `measure_signal_noise`: measurements as points, and predictions as lines."""
+    ax = new_figure()[1][0] if ax is None else ax
+    # In these units the signal is the same for every rank (Eq. 5).
+    ax.axhline(measured["signal_predicted"].iloc[0], color="black", linestyle="--", label="signal")
+    for index, (rank, rows) in enumerate(measured.groupby("rank")):
+        style, first = series_style(index), rows.iloc[0]
+        ends = np.array([min(first["P"], first["threshold"]), max(rows["P"].max(), first["threshold"])])
+        ax.plot(ends, first["noise_predicted"] * first["P"] / ends, color=style["color"])
+        label = f"noise, $k={rank}$"
+        ax.errorbar(rows["P"], rows["noise"], rows["noise_se"], linestyle="", label=label, **style)
+        hollow: dict[str, Any] = style | {"markerfacecolor": "white", "markersize": 5, "zorder": 4}
+        ax.errorbar(first["threshold"], first["signal"], first["signal_se"], **hollow)
+    ax.set(xscale="log", yscale="log", xlabel="training sentences $P$")
+    ax.set(ylabel=r"variance, in units of $p(y|\mu)$")
+    ax.set_title("Lines: exact. Points: measured (hollow: signal, at $P_k$)", fontsize=7)
+    ax.legend(loc="upper right")
+    return ax
+
+
+def save_signal_noise(measured: pd.DataFrame, folder: StrPath) -> tuple[Path, ...]:
+    """Write signal_noise.csv, .png and .pdf in `folder`, and return their paths."""
+    figure, (ax,) = new_figure()
+    plot_signal_noise(measured, ax)
+    table = Path(folder) / "signal_noise.csv"
+    write_text(table, measured.to_csv(index=False))
+    return table, *save_figure(figure, table.with_suffix(""))
