@@ -1,4 +1,4 @@
-"""The look of every figure: sized for a journal column, safe for colour-blind readers, free of global state."""
+"""The look of every figure: a journal column wide, safe for colour-blind readers, free of global state."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,0 +1,287 @@
+"""Plots of curves and fits. Each takes the axes to draw on, or makes them, and returns them."""
+
+import contextlib
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogFormatterSciNotation, LogLocator, NullLocator
+
+from zipf_rhm import theory
+from zipf_rhm.theory.arrays import FloatArray
+from zipf_rhm.theory.errors import InputError, require_choice
+from zipf_rhm.validation.analysis import Analysis
+from zipf_rhm.validation.curve import Curve
+from zipf_rhm.validation.fitting.rescaling import Collapse
+from zipf_rhm.validation.fitting.slope import local_slopes
+from zipf_rhm.validation.reporting.style import COLOURS, GUIDE, new_figure, plain, series_style, styled
+from zipf_rhm.validation.verdict import NAMES
+
+SIZE_LABEL, ERROR_LABEL = "training set size $P$", "test error"
+THEORY_STYLES: tuple[Any, ...] = (":", "--", "-.", (0, (5, 1, 1, 1, 1, 1)))
+JOINED = {"linestyle": "-", "linewidth": 0.5}
+DENSE = 40  # points, beyond which markers shrink and lose their error bars
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    return new_figure()[1][0] if ax is None else ax
+
+
+def short(text: str) -> str:
+    """A user's text, safe and brief enough for a label."""
+    return plain(textwrap.shorten(text, 48, placeholder="...") if " " in text[:45] else text[:48])
+
+
+def log_axes(ax: Axes, x_label: str, y_label: str, *, log_y: bool = True) -> None:
+    """Call it after drawing. Minor ticks are dropped over a wide range: they are most of a figure's cost."""
+    for axis, set_scale in ((ax.xaxis, ax.set_xscale), (ax.yaxis, ax.set_yscale))[: 1 + log_y]:
+        set_scale("log")
+        low, high = axis.get_view_interval()
+        if high > 30 * low:
+            axis.set_minor_locator(NullLocator())
+        elif high > 4 * low:
+            axis.set_minor_locator(LogLocator(subs=(2, 5)))
+            axis.set_minor_formatter(LogFormatterSciNotation(minor_thresholds=(np.inf, np.inf)))
+    ax.set(xlabel=x_label, ylabel=y_label)
+
+
+def draw_points(ax: Axes, x: FloatArray, y: FloatArray, bars: FloatArray, index: int, **style: Any) -> None:
+    style = series_style(index) | {"linestyle": "none"} | style
+    ax.plot(x, y, **style, **({"markersize": 1.2} if len(x) > DENSE else {}))
+    if len(x) <= DENSE and (bars > 0).any():
+        ax.vlines(x, y - bars, y + bars, color=style["color"], linewidth=0.7)
+
+
+def draw_curve(ax: Axes, curve: Curve, index: int, scale: float = 1, error_scale: float = 1) -> None:
+    """Means with their standard errors. A point with failed runs is hollow, and marked 'k of n'.
+
+    Points without a logarithm sit on an edge: a mean of 0 at the bottom, and no valid run at the top.
+    """
+    x, y, colour = curve.sizes / scale, curve.mean / error_scale, series_style(index)["color"]
+    bars = np.minimum(curve.standard_error / error_scale, 0.99 * y)
+    draw_points(ax, x[curve.usable], y[curve.usable], bars[curve.usable], index, label=short(curve.label))
+    edge = {"transform": ax.get_xaxis_transform(), "linestyle": "none", "color": colour, "clip_on": False}
+    failed = curve.failures > 0
+    if (hollow := failed & (y > 0)).any():
+        draw_points(ax, x[hollow], y[hollow], bars[hollow], index, markerfacecolor="white")
+    for points, height, marker in ((curve.censored, 0.015, "v"), (curve.counts == 0, 0.985, "x")):
+        if points.any():
+            ax.plot(x[points], np.full(points.sum(), height), marker=marker, markerfacecolor="white", **edge)
+    for j in np.flatnonzero(failed)[:DENSE]:
+        ax.annotate(
+            f"{curve.counts[j]} of {curve.counts[j] + curve.failures[j]}",
+            (x[j], y[j] if hollow[j] else 0.015 if curve.censored[j] else 0.985),
+            xycoords="data" if hollow[j] else ax.get_xaxis_transform(),
+            xytext=(0, 4 + 7 * (index % 3)) if curve.counts[j] else (0, -9 - 7 * (index % 7)),
+            textcoords="offset points",
+            ha="center",
+            fontsize=6,
+            color=colour,
+        )
+
+
+def finish_curves(ax: Axes, curves: Sequence[Curve], x_label: str, y_label: str) -> None:
+    """Scale the axes to what is drawn so far, and hold them there, so that theory cannot stretch them."""
+    if not any((curve.mean > 0).any() for curve in curves):
+        ax.set_ylim(1e-3, 1)
+    log_axes(ax, x_label, y_label)
+    ax.margins(0.06, 0.12)
+    ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())
+
+
+def legend(ax: Axes, extra: Sequence[Line2D] = ()) -> None:
+    if handles := [*ax.get_legend_handles_labels()[0], *extra]:
+        ax.legend(handles=handles, loc="best")
+
+
+def span(sizes: FloatArray, count: int = 200) -> FloatArray:
+    return np.geomspace(sizes.min() / 1.3, sizes.max() * 1.3, count)
+
+
+@styled()
+def plot_curves(
+    curves: Sequence[Curve],
+    ax: Axes | None = None,
+    *,
+    overlay: Sequence[str] = ("staircase", "smooth"),
+    rescale: bool = False,
+) -> Axes:
+    """Measured curves, with the theory curves named in `overlay` wherever they are defined.
+
+    With `rescale`, sizes are divided by the paper's n_c m^(L-1).
+    """
+    ax = axes_or_new(ax)
+    if rescale and not all(curve.scale for curve in curves):
+        raise InputError("rescaling needs the grammar of every curve: give m and L as columns or options.")
+    scales = [(curve.scale or 1) if rescale else 1 for curve in curves]
+    for index, (curve, scale) in enumerate(zip(curves, scales, strict=True)):
+        draw_curve(ax, curve, index, scale)
+    finish_curves(ax, curves, r"$P\,/\,(n_c\,m^{L-1})$" if rescale else SIZE_LABEL, ERROR_LABEL)
+
+    keys = {}
+    for position, name in enumerate(overlay if any(curve.rhm for curve in curves) else ()):
+        require_choice("curve", name, theory.CURVES)
+        line: dict[str, Any] = {"linestyle": THEORY_STYLES[position % len(THEORY_STYLES)], "linewidth": 0.9}
+        for index, (curve, scale) in enumerate(zip(curves, scales, strict=True)):
+            with contextlib.suppress(InputError):
+                if curve.rhm:
+                    errors = theory.predict(curve.rhm, sizes := span(curve.sizes), curve=name)
+                    ax.plot(
+                        sizes / scale, errors.clip(min=1e-300), color=series_style(index)["color"], **line
+                    )
+                    keys[name] = Line2D([], [], color=GUIDE, label=theory.CURVES[name].label, **line)
+    legend(ax, list(keys.values()))
+    return ax
+
+
+@styled()
+def plot_fits(results: Sequence[Analysis], ax: Axes | None = None) -> Axes:
+    """Each curve with its fit (the finite-m model, else the power law, else the line) and its predictions."""
+    ax = axes_or_new(ax)
+    for index, found in enumerate(results):
+        draw_curve(ax, found.curve, index)
+        for at in found.predictions:
+            colour = series_style(index)["color"]
+            ax.plot(at.P, at.error, marker="*", markersize=6, color=colour)
+            if at.low is not None and at.high is not None:
+                ax.vlines(
+                    at.P,
+                    max(at.low, at.error / 100),
+                    min(at.high, at.error * 100),
+                    color=colour,
+                    alpha=0.35,
+                    linewidth=3,
+                )
+    finish_curves(ax, [found.curve for found in results], SIZE_LABEL, ERROR_LABEL)
+    for index, found in enumerate(results):
+        if found.shown:
+            sizes = span(found.curve.sizes[found.curve.usable])
+            ax.plot(sizes, found.shown.error(sizes), color=series_style(index)["color"], linewidth=0.8)
+    legend(ax)
+    return ax
+
+
+@styled()
+def plot_residuals(results: Sequence[Analysis], ax: Axes | None = None) -> Axes:
+    """ln(measured / fitted), with the standard errors over seeds."""
+    ax = axes_or_new(ax)
+    ax.axhline(0, color=GUIDE, linewidth=0.6)
+    for index, found in enumerate(results):
+        curve, used = found.curve, found.curve.usable
+        bars = curve.standard_error[used] / curve.mean[used]
+        draw_points(
+            ax, curve.sizes[used], found.residuals[used], bars, index, label=short(curve.label), **JOINED
+        )
+    log_axes(ax, SIZE_LABEL, "ln(measured / fitted)", log_y=False)
+    if len(results) > 1:
+        legend(ax)
+    return ax
+
+
+@styled()
+def plot_local_slopes(results: Sequence[Analysis], ax: Axes | None = None) -> Axes:
+    """The slope between neighbouring points, which is flat only for a pure power law, and a/(1+a) dotted."""
+    ax = axes_or_new(ax)
+    for index, found in enumerate(results):
+        draw_points(ax, *local_slopes(found.curve.coarsened(25)), index, **JOINED)
+        if found.alpha:
+            shared = sum(other.alpha == found.alpha for other in results) > 1
+            ax.axhline(
+                found.alpha,
+                color=GUIDE if shared else series_style(index)["color"],
+                linestyle=":",
+                linewidth=0.9,
+            )
+    log_axes(ax, SIZE_LABEL, r"local slope, $-\,d\ln\varepsilon\,/\,d\ln P$", log_y=False)
+    if any(found.alpha for found in results):
+        legend(ax, [Line2D([], [], color=GUIDE, linestyle=":", label="$a/(1+a)$")])
+    return ax
+
+
+@styled()
+def plot_exponents(results: Sequence[Analysis], ax: Axes | None = None) -> Axes:
+    """The three estimates of each curve with their intervals. The one to quote is filled."""
+    ax, keys, values = axes_or_new(ax), {}, [0.0]
+    for row, found in enumerate(results):
+        for index, (name, fit) in enumerate(found.fits.items()):
+            if fit:
+                y, style = row + 0.22 * (index - 1), series_style(2 - index) | {"linestyle": "none"}
+                if fit.exponent.low is not None and fit.exponent.high is not None:
+                    ax.hlines(y, fit.exponent.low, fit.exponent.high, color=style["color"], linewidth=0.9)
+                face = style["color"] if name == found.verdict.quote else "white"
+                ax.plot(fit.exponent.value, y, markerfacecolor=face, **style)
+                keys[name] = Line2D([], [], label=NAMES[name], markerfacecolor="white", **style)
+                values.append(fit.exponent.value)
+        if found.alpha:
+            ax.vlines(found.alpha, row - 0.45, row + 0.45, color=COLOURS[-1], linestyle=":", linewidth=1)
+            keys["theory"] = Line2D([], [], color=COLOURS[-1], linestyle=":", label="$a/(1+a)$")
+    left, right = ax.get_xlim()
+    ax.set(xlim=(max(left, min(values) - 0.2), min(right, max(*values, 0.8) * 1.4)), xlabel="exponent")
+    ax.set_yticks(range(len(results)), [short(found.curve.label) for found in results])
+    ax.set_ylim(len(results) - 0.5, -0.5)
+    if keys:
+        ax.legend(
+            handles=list(keys.values()),
+            loc="lower right",
+            bbox_to_anchor=(1, 1),
+            ncols=2,
+            borderaxespad=0.2,
+            columnspacing=0.8,
+        )
+    return ax
+
+
+@styled()
+def plot_collapse(collapse: Collapse, ax: Axes | None = None) -> Axes:
+    """The curves, each divided by its fitted scale."""
+    ax = axes_or_new(ax)
+    if collapse.scales is None:
+        raise InputError(collapse.statement)
+    for index, curve in enumerate(collapse.curves):
+        draw_curve(ax, curve, index, collapse.scales[index], collapse.error_scales[index])
+    finish_curves(
+        ax,
+        collapse.curves,
+        "$P$ / fitted scale",
+        ERROR_LABEL + " / fitted scale" * (collapse.method == "both"),
+    )
+    for index, curve in enumerate(collapse.curves):
+        if collapse.joint:
+            sizes = span(curve.sizes[curve.usable])
+            errors = collapse.joint.error(sizes, index)
+            ax.plot(sizes / collapse.scales[index], errors, color=series_style(index)["color"], linewidth=0.8)
+    legend(ax)
+    return ax
+
+
+@styled()
+def plot_scales(collapse: Collapse, ax: Axes | None = None) -> Axes:
+    """The fitted scales against m, with the slopes z and L - 1."""
+    ax = axes_or_new(ax)
+    if collapse.scales is None or collapse.z is None or collapse.expected_z is None:
+        raise InputError(collapse.statement)
+    m, n_c = np.array(
+        [(c.structure.m, c.structure.n_c) for c in collapse.curves if c.structure], dtype=float
+    ).T
+    heights, ends = collapse.scales / n_c, span(m, 2)
+    for index in range(len(m)):
+        ax.plot(m[index], heights[index], **series_style(index), zorder=3)
+    for slope, style, label in (
+        (collapse.z.value, "-", f"$z$ = {collapse.z}"),
+        (collapse.expected_z, ":", f"$L-1$ = {collapse.expected_z}"),
+    ):
+        ax.plot(
+            ends,
+            np.exp(np.log(heights).mean() + slope * (np.log(ends) - np.log(m).mean())),
+            style,
+            color=GUIDE,
+            label=label,
+        )
+    log_axes(ax, "rules per symbol $m$", "fitted scale / $n_c$")
+    ax.xaxis.set_minor_locator(NullLocator())
+    ax.set_xticks(np.unique(m), [f"{value:g}" for value in np.unique(m)])
+    legend(ax)
+    return ax
