@@ -1,5 +1,6 @@
 from .correlations.ensemble import moments as moments
 from .curves.evaluation import evaluate as evaluate
+from .curves.learning_curve import LearningCurve as LearningCurve
 from .curves.registry import CURVES as CURVES
 from .curves.registry import Curve as Curve
 from .curves.registry import predict as predict
@@ -7,6 +8,7 @@ from .curves.steps import Check as Check
 from .curves.steps import Derivation as Derivation
 from .curves.steps import Step as Step
 from .curves.summation import euler_maclaurin as euler_maclaurin
+from .curves.summation import tail_expansion as tail_expansion
 from .grammar import Grammar as Grammar
 from .rhm import RHM as RHM
 from .trees import Trees as Trees

@@ -15,6 +15,7 @@ from zipf_rhm.theory.curves.evaluation import Arrays, Node, as_float, as_mpf, le
 from zipf_rhm.theory.curves.laws import Law, Table
 from zipf_rhm.theory.errors import InputError
 
+LONG_SPECTRUM = 1000
 MAX_FACTORS = 2_000_000
 
 
@@ -32,13 +33,18 @@ class Missed(Node):
 
     def mpf(self) -> Any:
         z, law = self.args
-        # The exponents, and the ranks near z, must be known to the working precision after the point.
-        with mp.extraprec(max(0, mp.mag(as_mpf(z)))):
+        # The smallest exponent must be known to the working precision after the point.
+        least = 0 if law.support is sp.oo else as_mpf(z * law.probability(law.support))
+        with mp.extraprec(max(0, mp.mag(least))):
             return law.missed_mpf(as_mpf(z))
 
     def floats(self, arrays: Arrays) -> Any:
         z, law = arrays(self.args[0]), self.args[1]
-        logs, weights = law.spectrum(mixtures.LOG_UNSEEN - math.log(np.clip(z.max(), 1, 1e300)))
+        floor = mixtures.LOG_UNSEEN - math.log(np.clip(z.max(), 1, 1e300))
+        spectrum = law.spectrum(floor)
+        logs, weights = (
+            mixtures.compressed(spectrum, floor) if len(spectrum.logs) > LONG_SPECTRUM else spectrum
+        )
         return mixtures.decay(weights, np.exp(logs), z)
 
 
@@ -73,7 +79,7 @@ class Unseen(Node):
             else:
                 layer = []
                 for ranks in itertools.combinations_with_replacement(range(len(atoms)), n):
-                    uses = Counter(ranks)
+                    uses: Counter[int] = Counter(ranks)
                     orders = math.factorial(n) // math.prod(map(math.factorial, uses.values()))
                     share, q = (math.prod(atoms[k][i] ** times for k, times in uses.items()) for i in (0, 1))
                     layer.append((orders * share, q))
@@ -93,9 +99,9 @@ class Unseen(Node):
         return sp.Add(*(share * (1 - q) ** self.args[0] for share, q in self.sentences(rational)))
 
     def mpf(self) -> Any:
-        if (terms := self.terms()) > MAX_FACTORS:
+        if self.terms() > MAX_FACTORS:
             raise InputError(
-                f"the memorisation sum has {terms:.2g} factors, above the limit of {MAX_FACTORS:.0e} "
+                f"the memorisation sum has more than {MAX_FACTORS:.0e} factors, the limit "
                 "for arbitrary precision: use predict(), which gives about 12 digits."
             )
         with mp.extraprec(max(0, mp.mag(as_mpf(self.args[0])))):

@@ -10,13 +10,13 @@ import sympy as sp
 from mpmath import mp
 from numpy.typing import ArrayLike
 
-from zipf_rhm.theory.arrays import FloatArray
+from zipf_rhm.theory.arrays import FloatArray, IntArray
 from zipf_rhm.theory.curves import symbols
 from zipf_rhm.theory.errors import InputError
 from zipf_rhm.theory.parameters import as_fraction
 
 SHORT_DIGITS = 40_000  # fractions up to this length are written out unasked
-MAX_DIGITS = 1_000_000
+MAX_DIGITS = 500_000
 GUARD_BITS = 30
 UFUNCS = {sp.exp: np.exp, sp.log: np.log, sp.ceiling: np.ceil, sp.floor: np.floor, sp.Abs: np.abs}
 FOLDS = {sp.Add: np.add, sp.Pow: np.power, sp.Min: np.minimum, sp.Max: np.maximum}
@@ -67,16 +67,39 @@ class Node(sp.Expr):  # type: ignore[misc]
         if self.is_number:
             return shortened(self, MAX_DIGITS)
         node = self.func(*(argument.doit(**hints) for argument in self.args))
-        return node.definition() if isinstance(node, Node) else node
+        plain = node.definition() if isinstance(node, Node) else node
+        return plain.xreplace({inner: inner.doit() for inner in plain.atoms(Node) - {node}})
 
     def _eval_evalf(self, precision: int) -> sp.Expr | None:
         if not self.is_number:
             return None
-        with mp.workprec(max(precision, 53) + GUARD_BITS):
-            return sp.Float(self.mpf(), precision=precision)
+        # SymPy asks for one value at many precisions close to each other.
+        return sp.Float(_node_value(self, 64 * math.ceil((precision + GUARD_BITS) / 64)), precision=precision)
 
     def _latex(self, printer: Any) -> str:
         return rf"\left({printer._print(self.definition())}\right)"
+
+    def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr | None:
+        plain = self.definition()
+        return None if plain is self else sp.powsimp(plain.diff(symbol))
+
+    def closed_form(self) -> sp.Expr:
+        """The definition, without a sum over ranks where that is possible."""
+        return self.definition()
+
+    def _pythoncode(self, printer: Any) -> str:
+        """For `sympy.lambdify`, which knows nothing of ties or of the far tail."""
+        if (plain := self.evalf(50) if self.is_number else self.closed_form()) is self:
+            raise InputError(f"{type(self).__name__} has no closed form to lambdify: use theory.evaluate.")
+        return f"({printer._print(plain)})"
+
+    _numpycode = _mpmathcode = _pythoncode
+
+
+@lru_cache(maxsize=1024)
+def _node_value(node: Node, precision: int) -> Any:
+    with mp.workprec(precision):
+        return node.mpf()
 
 
 class LongRational(sp.Rational):  # type: ignore[misc]
@@ -128,7 +151,8 @@ def require_fraction(expression: sp.Expr) -> sp.Rational:
         raise InputError(f"this value is irrational, or too long for any fraction: {remedy}.")
     if digits > MAX_DIGITS:
         raise InputError(
-            f"the exact fraction takes up to {digits:.2g} digits, above the limit of {MAX_DIGITS:.0e}: {remedy}."
+            f"the exact fraction takes up to {digits:.2g} digits, "
+            f"above the limit of {MAX_DIGITS:.0e}: {remedy}."
         )
     return shortened(expression, MAX_DIGITS)
 
@@ -183,7 +207,7 @@ class Arrays:
         try:
             given = np.asarray(values)
             self.shape, self.given = given.shape, given.ravel()
-            if given.dtype.kind in "iuf":
+            if given.dtype.kind in "iuf" or all(type(x) is int and abs(x) < 1e308 for x in self.given):
                 floats = self.given.astype(float)
             else:
                 floats = np.array([as_float(exact_number(variable.name, x)) for x in self.given.tolist()])
@@ -193,7 +217,7 @@ class Arrays:
             raise InputError(f"the values of {variable} are ragged: give a list or an array.") from None
         if not (valid := (floats > 0) & (floats < math.inf)).all():
             raise InputError(
-                f"{variable} = {floats[~valid][0]:g} is not allowed: give positive, finite values."
+                f"{variable} = {floats[~valid][0]:g} is not allowed: floats hold positive values up to 1e308."
             )
         self.known: dict[sp.Expr, Any] = {variable: floats}
 
@@ -218,9 +242,12 @@ class Arrays:
             return UFUNCS[expression.func](self(expression.args[0]))
         raise InputError(f"{expression.func} cannot be evaluated on arrays: use sympy.lambdify or evalf.")
 
-    def exactly(self, expression: sp.Expr, index: int) -> sp.Expr:
-        """`expression` at one of the values as it was given, for ties that floats cannot decide."""
-        return expression.xreplace({self.variable: exact_number("P", self.given.item(index))})
+    def decided(self, expression: sp.Expr, indices: IntArray) -> list[float]:
+        """`expression` at some of the values exactly as given, for ties that floats cannot decide."""
+        values = self.given[indices].tolist()
+        exact = {x: expression.xreplace({self.variable: exact_number("P", x)}) for x in set(values)}
+        results = {x: float(result) for x, result in exact.items()}
+        return [results[x] for x in values]
 
 
 def evaluate(expression: sp.Expr, sizes: ArrayLike, variable: sp.Symbol = symbols.P) -> FloatArray:

@@ -60,7 +60,7 @@ def softened(model: Model, P: sp.Expr) -> sp.Expr:
 
 
 def smooth(model: Model, P: sp.Expr, gain: sp.Expr = sp.S.One) -> sp.Expr:
-    """Rule k of layer l is missed with probability exp(-z), z = gain s^(L-l) P f_k prod_{l' != l} F_l' / n_c."""
+    """Rule k of layer l is missed with chance exp(-z), z = gain s^(L-l) P f_k prod_{l' != l} F_l' / n_c."""
     m = sp.Dummy(positive=True) if model.m is sp.oo else model.m  # it cancels
     # In terms of x, each other layer contributes m F, which is 1 for uniform rules.
     excess = {l: m * law.purity for l, law in model.laws}
@@ -89,7 +89,7 @@ def uniform_draws(model: Model) -> sp.Expr:
 
 
 def memorisation(model: Model, P: sp.Expr) -> sp.Expr:
-    """A lookup table that guesses on every sentence it has not seen (Hutter 2021, reference 5 of the paper)."""
+    """A lookup table that guesses on unseen sentences (Hutter 2021, reference 5 of the paper)."""
     if sp.oo in (model.m, model.n_c):
         raise InputError("a lookup table learns nothing at infinite m or n_c: give finite values.")
     draws = [item for l, law in model.laws for item in (law, model.choices(l))]

@@ -1,25 +1,38 @@
 """The probabilities of a layer's rules, and the sums over ranks that the curves need."""
 
+import bisect
+import itertools
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
 import sympy as sp
 from mpmath import mp
 
+from zipf_rhm.theory.arrays import FloatArray
 from zipf_rhm.theory.curves import mixtures, symbols
 from zipf_rhm.theory.curves.evaluation import Arrays, Node, as_float, as_mpf, compare, exact_number
 from zipf_rhm.theory.curves.mixtures import Spectrum
-from zipf_rhm.theory.curves.nodes import PowerSum, RanksBelow, power
+from zipf_rhm.theory.curves.nodes import PowerSum, RanksBelow, Tail, power
 from zipf_rhm.theory.errors import InputError
 
 LOG_LAST_RANK = 700.0
 
 
+def as_floats(numbers: Iterable[sp.Expr]) -> FloatArray:
+    return np.array([x.p / x.q if x.is_Rational else as_float(x) for x in numbers])
+
+
 class Zipf(sp.Basic):  # type: ignore[misc]
     """Zipf(a, m): f_k = k^-(1+a) / H for k = 1..m, with a > -1."""
+
+    def __new__(cls, a: Any, m: Any) -> Self:
+        law: Self = super().__new__(cls, sp.sympify(a), sp.sympify(m))
+        return law
 
     a = property(lambda self: self.args[0])
     m = property(lambda self: self.args[1])
@@ -41,7 +54,7 @@ class Zipf(sp.Basic):  # type: ignore[misc]
 
     def tail(self, K: sp.Expr) -> sp.Expr:
         """The probability of the ranks above K. A real K interpolates with Hurwitz's zeta."""
-        return PowerSum(self.sigma, K + 1, self.m) / self.H
+        return Tail(self.sigma, K, self.m)
 
     def resolved(self, P: sp.Expr, scale: sp.Expr) -> sp.Expr:
         """The number of ranks with scale / f_k < P."""
@@ -62,22 +75,33 @@ class Zipf(sp.Basic):  # type: ignore[misc]
         sigma, m, H = as_mpf(self.sigma), as_mpf(self.m), as_mpf(self.H)
         t = z / H
         least = t * m**-sigma
-        # Ranks below `first` are damped beyond the working precision, and past `smooth` a term differs
+        # Ranks below `first` are damped beyond the working precision, and from `smooth` on a term differs
         # little enough from its neighbours for Euler-Maclaurin to converge.
-        first = max(1, mp.floor((t / (least + 2 * mp.prec)) ** (1 / sigma)))
-        smooth = first + int(2 * mp.prec * max(sigma, 1))
+        first = max(1, min(self.m, int((t / (least + mp.prec)) ** (1 / sigma))))
+        smooth = first + int(mp.prec * max(sigma, 1))
         peak = min(m, max(1, t ** (1 / sigma)))
         unit = peak**-sigma * mp.exp(-t * peak**-sigma)
 
         def term(k: Any) -> Any:
-            return (rate := k**-sigma) * mp.exp(-t * rate) / unit
+            return (rate := mp.power(k, -sigma)) * mp.exp(-t * rate) / unit
 
-        total = mp.fsum(term(first + j) for j in range(int(min(m + 1, smooth) - first)))
-        if smooth <= m:
-            alpha = as_mpf(self.a / self.sigma)
+        def derivatives(k: Any) -> Iterator[Any]:
+            """From the Taylor series in e of the term at k (1 + e), the exponential of a known series."""
+            exponent, logs, series = t * k**-sigma, [], [term(k)]
+            for j in itertools.count(1):
+                yield series[-1] * mp.factorial(j - 1) / k ** (j - 1)
+                logs.append(sigma * (-1) ** j - j * exponent * mp.binomial(-sigma, j))
+                series.append(mp.fdot(logs, reversed(series)) / j)
+
+        total = mp.fsum(map(term, range(first, min(self.m + 1, smooth))))
+        if smooth <= self.m:
+            alpha, start = as_mpf(self.a / self.sigma), mp.mpf(int(smooth))
             with mp.extraprec(mp.prec):
-                integral = mp.gammainc(alpha, least, t * smooth**-sigma) * t**-alpha / (sigma * unit)
-            total += mp.sumem(term, [smooth, m], integral=integral)
+                ends = mp.gammainc(alpha, least) - mp.gammainc(alpha, t * start**-sigma)
+            integral = ends * t**-alpha / (sigma * unit)
+            slopes = {"adiffs": derivatives(start), "bdiffs": derivatives(m)}
+            # The tolerance is absolute, and the sum is about as large as the integral.
+            total += mp.sumem(term, [start, m], integral=integral, tol=mp.eps * max(1, integral), **slopes)
         return total * unit / H
 
     def spectrum(self, floor: float) -> Spectrum:
@@ -95,12 +119,21 @@ class Zipf(sp.Basic):  # type: ignore[misc]
 class Table(sp.Basic):  # type: ignore[misc]
     """Table(probabilities, counts): any law, as its distinct positive probabilities from the largest down."""
 
+    def __new__(cls, probabilities: sp.Tuple, counts: sp.Tuple) -> Self:
+        # Sorting here also orders a table whose symbols are given values later.
+        atoms = list(zip(probabilities, counts, strict=True))
+        if not probabilities.free_symbols:
+            atoms.sort(
+                key=lambda atom: Fraction(atom[0].p, atom[0].q) if atom[0].is_Rational else as_float(atom[0]),
+                reverse=True,
+            )
+        table: Self = super().__new__(cls, *(sp.Tuple(*column) for column in zip(*atoms, strict=True)))
+        return table
+
     @classmethod
     def of(cls, probabilities: Iterable[Any]) -> Self:
         counts = Counter(f for f in probabilities if f != 0)
-        symbolic = any(getattr(f, "free_symbols", None) for f in counts)
-        order = list(counts) if symbolic else sorted(counts, reverse=True)
-        return cls(sp.Tuple(*order), sp.Tuple(*(counts[f] for f in order)))
+        return cls(sp.Tuple(*counts), sp.Tuple(*counts.values()))
 
     @classmethod
     def uniform(cls, m: sp.Expr) -> Self:
@@ -111,7 +144,7 @@ class Table(sp.Basic):  # type: ignore[misc]
 
     @property
     def purity(self) -> sp.Expr:
-        return sp.Add(*(count * f**2 for f, count in self.atoms()))
+        return sp.Add(*(count * f * f for f, count in self.atoms()))
 
     def probability(self, k: sp.Expr) -> sp.Expr:
         if self.distinct == 1 and not (k.is_number and self.support.is_number):
@@ -146,11 +179,18 @@ class Table(sp.Basic):  # type: ignore[misc]
         return mp.fsum(as_mpf(count * f) * mp.exp(-z * as_mpf(f)) for f, count in self.atoms())
 
     def spectrum(self, floor: float) -> Spectrum:
-        f, counts = (np.array([x.p / x.q for x in column]) for column in self.args)
+        f, counts = map(as_floats, self.args)
         return Spectrum(np.log(f), f * counts)
 
 
 Law = Zipf | Table
+
+
+@lru_cache(maxsize=8)
+def sums_from_rank(table: Table, p: sp.Integer) -> list[sp.Expr]:
+    """The sums of f^p over each atom and those after it, ending with the empty sum."""
+    terms = (count * f if p else count for f, count in reversed(table.atoms()))
+    return list(itertools.accumulate(terms, initial=sp.S.Zero))[::-1]
 
 
 class Rare(Node):
@@ -162,8 +202,8 @@ class Rare(Node):
         if x.free_symbols or table.free_symbols:
             return None
         x = exact_number("x", x)
-        rare = (lambda f: x * f <= 1) if x.is_Rational else (lambda f: compare(x * f, sp.S.One) <= 0)
-        return sp.Add(*(count * f**p for f, count in table.atoms() if rare(f)))
+        first = bisect.bisect_left(table.args[0], True, key=lambda f: compare(x * f, sp.S.One) <= 0)
+        return sums_from_rank(table, p)[first]
 
     def definition(self) -> sp.Expr:
         x, table, p = self.args
@@ -171,13 +211,8 @@ class Rare(Node):
 
     def floats(self, arrays: Arrays) -> Any:
         x, table, p = self.args
-        f, counts = (np.array([x.p / x.q for x in column]) for column in table.args)
-        tails = np.append(np.cumsum((counts * f ** int(p))[::-1])[::-1], 0)
-        if p:
-            tails[0] = 1
+        f, tails = as_floats(table.args[0]), as_floats(sums_from_rank(table, p))
         below, above = (np.searchsorted(1 / f, arrays(x) * (1 + rounding)) for rounding in (-1e-15, 1e-15))
-        for index in np.flatnonzero(below != above):
-            exact = arrays.exactly(x, index)
-            doubtful = table.args[0][below[index] : above[index]]
-            below[index] += sum(compare(exact * f_k, sp.S.One) > 0 for f_k in doubtful)
-        return tails[below]
+        values, doubtful = tails[below], np.flatnonzero(below != above)
+        values[doubtful] = arrays.decided(self, doubtful)
+        return values

@@ -24,7 +24,7 @@ class Spectrum(NamedTuple):
 
 
 def graded_edges(span: float) -> FloatArray:
-    """Bin edges from 0 to `span`: one unit apart, and ever closer towards 0, where the far tail is decided."""
+    """Bin edges from 0 to `span`: one unit apart, and closer towards 0, where the far tail is decided."""
     edges = np.concatenate([[0], 2 ** np.arange(-10, 1, 0.5), np.arange(2, span + 1)])
     return np.append(edges[edges < span], span)
 
@@ -84,7 +84,7 @@ def joined(parts: list[Spectrum]) -> Spectrum:
 def compressed(spectrum: Spectrum, floor: float) -> Spectrum:
     """A short spectrum with the same averages of (1 - q)^P. Logs below `floor` are raised to it.
 
-    As a function of log q, (1 - q)^P is analytic and at most 1 within 1.3 of the real axis. On bins of unit
+    For q below 0.1, (1 - q)^P is analytic in log q and at most 1 within 1.3 of the real axis. On bins of unit
     width, Gauss's rule of degree 19 therefore errs by less than 3e-14 of the mass.
     """
     kept = spectrum.weights > 0

@@ -45,7 +45,7 @@ def zipf_exponent(value: Any) -> sp.Expr:
 def distribution(name: str, values: Any) -> list[Any]:
     if isinstance(values, list) and any(map(is_expression, values)):
         f = [exact_number(f"a probability in {name}", value) for value in values]
-        if (total := sp.simplify(sp.Add(*f))).is_number and total != 1:
+        if (total := sp.cancel(sp.Add(*f))).is_number and total != 1:
             raise InputError(f"the probabilities of {name} sum to {total}, not 1: rescale them.")
         return f
     return list[Fraction](as_distribution(name, values))
@@ -172,12 +172,13 @@ class Model:
         if not isinstance(law := self.law, Zipf) or law.a.is_nonpositive:
             found = "a list of probabilities" if self.a is None else f"a = {self.a}, m = {self.m}"
             raise InputError(
-                f"there is no power law for {found}: it needs 0 < a < inf and m > 1. Use the staircase or smooth curve."
+                f"there is no power law for {found}: it needs 0 < a < inf and m > 1. "
+                "Use the staircase or smooth curve."
             )
         return law
 
     def choices(self, layer: Any = None) -> sp.Expr:
-        """s^(L - layer), the rules of a layer that one sentence applies. Eq. 6 has s^(L-1) for every layer."""
+        """s^(L - layer), the rules of a layer in one sentence. Eq. 6 has s^(L-1) for every layer."""
         return self.s ** (self.L - (self.layer if layer is None else layer))
 
     @property

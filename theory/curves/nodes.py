@@ -1,6 +1,7 @@
 """The building blocks of the exact curve, each with its exact, mpmath and NumPy value."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -43,9 +44,9 @@ class PowerSum(Node):
         sigma, first, last = self.args
         if first.is_integer or first.has(RanksBelow, sp.ceiling):
             return sp.Sum(symbols.k**-sigma, (symbols.k, first, last))
-        return self.zetas()
+        return self.closed_form()
 
-    def zetas(self) -> sp.Expr:
+    def closed_form(self) -> sp.Expr:
         sigma, first, last = self.args
         beyond = 0 if last is sp.oo else sp.zeta(sigma, last + 1, evaluate=False)
         return sp.zeta(sigma, first, evaluate=False) - beyond
@@ -76,11 +77,28 @@ class PowerSum(Node):
         return True if self.args[1].is_positive else None
 
     def _latex(self, printer: Any) -> str:
-        sigma, first, last = map(printer._print, self.args)
-        if first == "1":
-            return rf"H_{{{last}}}\left({sigma}\right)"
-        zetas = printer._print(self.zetas())
+        if self.args[1] == 1:
+            return super()._latex(printer)
+        zetas = printer._print(self.closed_form())
         return str(zetas) if self.args[2] is sp.oo else rf"\left({zetas}\right)"
+
+
+class Tail(Node):
+    """Tail(sigma, K, m) is the share of PowerSum(sigma, 1, m) beyond rank K; exactly 1 at K = 0."""
+
+    @classmethod
+    def simplified(cls, *arguments: Any) -> sp.Expr | None:
+        return sp.Expr.__new__(cls, *arguments).definition() if arguments[1].is_number else None
+
+    def definition(self) -> sp.Expr:
+        sigma, K, m = self.args
+        return PowerSum(sigma, K + 1, m) / PowerSum(sigma, 1, m)
+
+    def floats(self, arrays: Arrays) -> Any:
+        return np.where(arrays(self.args[1]) > 0, np.minimum(arrays(self.definition()), 1), 1)
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"({printer._print(self.definition())})"
 
 
 class RanksBelow(Node):
@@ -123,10 +141,11 @@ class RanksBelow(Node):
         rounding = 4e-16 * kappa * (2 + 2 / sigma + np.log1p(kappa))
         close = (np.abs(kappa - np.rint(kappa)) <= rounding) & (kappa > 0.5) & (kappa < m + 1)
         doubtful = np.flatnonzero(close & (np.minimum(kappa, m - kappa) < NEGLIGIBLE_STEP))
-        _, first, copies = np.unique(arrays.given[doubtful], return_index=True, return_inverse=True)
-        decided = [float(RanksBelow(arrays.exactly(P, index), *constants)) for index in doubtful[first]]
-        count[doubtful] = np.array(decided)[copies]
+        count[doubtful] = arrays.decided(self, doubtful)
         return count
+
+    def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
+        return sp.S.Zero  # between the steps
 
 
 class AnyFails(Node):
@@ -159,9 +178,6 @@ class AnyFails(Node):
         # A summed tail can round above 1, and an n beyond the floats must not turn u = 0 into NaN.
         terms = (np.minimum(arrays(n), 1e308) * np.log1p(-np.minimum(arrays(u), 1)) for u, n in self.pairs)
         return 0.0 - np.expm1(sum(terms))
-
-    def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
-        return self.definition().diff(symbol)
 
     def _sympystr(self, printer: Any) -> str:
         return f"({printer._print(self.definition(evaluate=False))})"
@@ -214,9 +230,11 @@ def power(base: Any, exponent: sp.Expr) -> sp.Expr:
     return Power(base, exponent) if awkward else sp.Pow(base, exponent)
 
 
-def substitute(expression: sp.Expr, values: dict[sp.Expr, Any]) -> sp.Expr:
+def substitute(expression: sp.Expr, values: Mapping[sp.Expr, Any]) -> sp.Expr:
     """`xreplace`, with every power built by `power`."""
     if expression in values or not expression.args:
         return sp.sympify(values.get(expression, expression))
     arguments = [substitute(argument, values) for argument in expression.args]
+    if arguments == list(expression.args):
+        return expression
     return power(*arguments) if expression.is_Pow else expression.func(*arguments)

@@ -7,6 +7,7 @@ infinite. Library zetas would cancel in that difference; here each difference is
 import math
 from fractions import Fraction
 from functools import cache
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ def safe_start(a: float, corrections: int) -> int:
 
 
 def first_terms(lib: Any, a: Any, start: Any, count: Any, shift: int) -> Any:
-    """What the sum loses when both of its ends move up by `shift`. `lib` is NumPy or mpmath."""
+    """What the sum loses when both of its ends move up by `shift`. `lib` provides expm1 and log1p."""
     ranks = (start + j for j in range(shift))
     return -sum(k ** (-1 - a) * lib.expm1((-1 - a) * lib.log1p(count / k)) for k in ranks)
 
@@ -52,8 +53,11 @@ def power_sum_mpf(a: Any, start: Any, count: Any) -> Any:
     shift = int(max(0, safe_start(float(a), corrections) - start))
     if count <= shift and mp.isint(count):
         return mp.fsum((start + j) ** (-1 - a) for j in range(int(count)))
-    far = far_terms(mp, a, start + shift, count, bernoulli_factors(corrections, mp.prec))
-    return first_terms(mp, a, start, count, shift) + far
+    bernoulli = bernoulli_factors(corrections, mp.prec)
+    # Spare bits for what cancels are several times cheaper than mpmath's own expm1 and log1p.
+    lib = SimpleNamespace(expm1=lambda y: mp.exp(y) - 1, log1p=lambda y: mp.log(1 + y))
+    with mp.extraprec(sum(max(0, -mp.mag(small)) for small in (count / (start + shift), a or 1, 1 + a))):
+        return first_terms(lib, a, start, count, shift) + far_terms(lib, a, start + shift, count, bernoulli)
 
 
 def power_sum_floats(a: float, start: FloatArray, count: FloatArray) -> FloatArray:

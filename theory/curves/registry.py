@@ -17,7 +17,7 @@ from zipf_rhm.theory.rhm import RHM
 
 @dataclass(frozen=True)
 class Curve:
-    """An `exact` curve follows from the learner in its description; whether a network is that learner is open."""
+    """An `exact` curve follows from the learner in its description, which a network need not be."""
 
     label: str
     status: Literal["exact", "heuristic"]

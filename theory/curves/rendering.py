@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import sympy as sp
+from mpmath import mp
 
 if TYPE_CHECKING:
     from zipf_rhm.theory.curves.steps import Derivation, Step
@@ -31,8 +32,10 @@ PREAMBLE = r"""\documentclass{article}
 \begin{document}"""
 
 
-def number(value: sp.Expr) -> str:
-    return str(value) if value.is_Rational and max(abs(value.p), value.q) < 10**7 else f"{sp.N(value, 8):.7g}"
+def number(value: sp.Expr, digits: int = 7) -> str:
+    if value.is_Rational and max(abs(value.p), value.q) < 10**digits:
+        return str(value)
+    return str(mp.nstr(mp.mpf(value.evalf(17)), digits, min_fixed=-4)) if value.is_comparable else str(value)
 
 
 def label(step: "Step") -> str:
@@ -42,15 +45,15 @@ def label(step: "Step") -> str:
 def remarks(step: "Step") -> list[str]:
     """The sentences that follow a step's formula."""
     check, reference = step.check, step.check.value(step.check.reference)
-    point = ", ".join(f"${sp.latex(name)} = {number(sp.sympify(x))}$" for name, x in check.at.items())
-    allowed = f" (allowed: {check.value(check.tolerance).evalf(3):.2g})" if check.tolerance else ""
+    point = ", ".join(f"${sp.latex(name)}$ = {number(sp.sympify(x))}" for name, x in check.at.items())
+    allowed = f" (allowed: {number(check.value(check.tolerance), 2)})" if check.tolerance else ""
     sentences = [f"Assumes: {'; '.join(step.assumptions)}."] if step.assumptions else []
     sentences.append(
         f"Check {'passed' if step.passed else 'FAILED'}{point and ' at ' + point}: "
         f"{number(step.value)} against {number(reference)} from {check.against}{allowed}."
     )
     if step.paper_value is not None:
-        ratio = f", {(step.paper_value / reference).evalf(5):.4g} times as much" if reference else ""
+        ratio = f", {number((step.paper_value / reference).evalf(), 4)} times as much" if reference else ""
         sentences.append(f"There the paper's form gives {number(step.paper_value)}{ratio}.")
     return sentences
 

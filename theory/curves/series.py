@@ -11,7 +11,7 @@ from sympy.utilities.iterables import partitions
 
 from zipf_rhm.theory.curves.nodes import AnyFails
 from zipf_rhm.theory.curves.summation import euler_maclaurin, tail_expansion, tidy
-from zipf_rhm.theory.curves.symbols import H, a, delta, k, kappa, m, n, theta, u, x
+from zipf_rhm.theory.curves.symbols import H, a, d, delta, k, kappa, m, n, theta, u, x
 
 weight = k ** -(1 + a)
 
@@ -81,9 +81,27 @@ def trend() -> sp.Expr:
 def slope_factors() -> tuple[sp.Expr, sp.Expr]:
     """The factors by which finite m and saturation multiply alpha in -d ln(error) / d ln(P)."""
     _, alpha = power_law()
-    per_rank = sp.simplify(x * rank().diff(x) / rank())
+    per_rank = x * rank().diff(x) / rank()
     cutoff = tidy(-kappa * tail_integral().diff(kappa) * per_rank / alpha) / (H * trend())
-    return cutoff, tidy(u * AnyFails(u, n).diff(u)).subs(u - 1, -(1 - u)) / AnyFails(u, n)
+    return 1 / sp.expand_mul(1 / cutoff), u * AnyFails(u, n).diff(u) / AnyFails(u, n)
+
+
+@cache
+def window_ends() -> tuple[sp.Expr, sp.Expr]:
+    """The x at which each slope factor is a share d away from 1. The first is to first order in d."""
+    amplitude, alpha = power_law()
+    first, second = (sp.Add(*error_terms((u, sp.S.Zero), n, order)) for order in (1, 2))
+    # The slope of first + second is that of the first, times 1 + second / first + ...
+    saturated = d / sp.factor(-(second / first).diff(u))
+    # The cutoff factor is 1 / (1 - (kappa / M)^a), and x = H kappa^(1+a).
+    return (amplitude / saturated) ** (1 / alpha), H * (m + sp.S.Half) ** (1 + a) * (d / (1 + d)) ** (
+        1 / alpha
+    )
+
+
+def trend_inverse() -> sp.Expr:
+    """The x at which the trend equals u."""
+    return H * (a * H * u + (m + sp.S.Half) ** -a) ** (-(1 + a) / a)
 
 
 @cache
@@ -95,3 +113,30 @@ def damping() -> sp.Expr:
     exponent = sp.Dummy(positive=True)
     average = sp.integrate(z**exponent * -sp.exp(-z).diff(z), (z, 0, sp.oo))
     return average.subs(exponent, alpha)
+
+
+def local_exponent() -> sp.Expr:
+    return power_law()[1] * sp.Mul(*slope_factors()).xreplace({u: trend()})
+
+
+@cache
+def tail_amplitudes() -> dict[str, tuple[sp.Expr, bool]]:
+    """For each curve with a power-law tail, its amplitude, and whether the chance error multiplies it."""
+    amplitude, alpha = power_law()
+    (sharp,) = error_terms((amplitude,), n, 1)
+    softened = damping() * sharp
+    # The smooth curve pools n positions, so it is the softened one at n x.
+    smooth = softened / n * n ** sp.factor(1 - alpha)
+    sharp_curves = dict.fromkeys(("staircase", "asymptotic"), (sharp, False))
+    return sharp_curves | {"softened": (softened, True), "smooth": (smooth, True)}
+
+
+def memorisation_tail() -> sp.Expr:
+    """The mass of unseen rank combinations, where x is P over the number of sentences per combination.
+
+    The product of n ranks is j in about log(j)^(n-1) / (n-1)! ways. So the sum is that of the softened curve
+    with H^n for H, times this number at the product j ~ x^(1/(1+a)) that is just being seen.
+    """
+    amplitude, alpha = power_law()
+    ways = (sp.log(x) / (1 + a)) ** (n - 1) / sp.factorial(n - 1)
+    return damping() * amplitude.subs(H, H**n) * ways * x**-alpha

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import sympy as sp
 
 from zipf_rhm.theory.curves import rendering
+from zipf_rhm.theory.curves.nodes import substitute
 from zipf_rhm.theory.errors import require_choice
 
 DIGITS = 30
@@ -18,23 +19,27 @@ class Check:
     """A number that a step's expression must reproduce, found by the independent route `against`.
 
     `at` gives a value to every symbol of the expression. `tolerance` is absolute, for an approximation
-    with a known error; rounding is always allowed for, unless both sides are fractions.
+    with a known error; rounding is always allowed for, unless both sides are fractions. A `bound` must
+    also lie on its own side of the reference.
     """
 
     against: str
     reference: Any
     at: Mapping[sp.Symbol, Any] = field(default_factory=dict)
     tolerance: Any = 0
+    bound: Literal["lower", "upper"] | None = None
 
     def value(self, expression: sp.Expr) -> sp.Expr:
-        number = sp.sympify(expression).xreplace({name: sp.sympify(x) for name, x in self.at.items()})
+        number = substitute(sp.sympify(expression), self.at)
         return number if number.is_Rational else sp.N(number, DIGITS)
 
     def accepts(self, value: sp.Expr) -> bool:
         reference = self.value(self.reference)
         exact = value.is_Rational and reference.is_Rational
         rounding = 0 if exact else abs(reference) / 10 ** (DIGITS - 5)
-        return bool(value.is_comparable and abs(value - reference) <= self.value(self.tolerance) + rounding)
+        allowed = self.value(self.tolerance)
+        below, above = (0 if self.bound == side else allowed for side in ("upper", "lower"))
+        return bool(value.is_comparable and -below - rounding <= value - reference <= above + rounding)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,6 +101,14 @@ class Derivation:
         by_name = {step.name: step for step in self}
         require_choice("step", key, by_name)
         return by_name[key]
+
+    def expanded(self, key: int | str) -> sp.Expr:
+        """A step's expression, with each symbol that an earlier step defines replaced by its definition."""
+        step = self[key]
+        expression = step.expression
+        for earlier in reversed(self.steps[: self.steps.index(step)]):
+            expression = substitute(expression, {earlier.symbol: earlier.expression})
+        return expression
 
     @property
     def passed(self) -> bool:
