@@ -80,6 +80,15 @@ def test_a_symbolic_zipf_exponent_matches_each_number():
             assert getattr(result, name).subs(a, value) == getattr(numeric, name), name
 
 
+def test_many_symbols_are_refused_by_enumeration_and_kept_unexpanded_in_closed_form():
+    rhm, symbols = RHM(m=2, L=20, a=-1), sp.symbols("x:20")
+    probabilities = [[x, 1 - x] for x in symbols]
+    with pytest.raises(InputError, match="beyond enumeration"):
+        moments(rhm, "enumerate", probabilities=probabilities)
+    variance = moments(rhm, probabilities=probabilities).conditional_variance
+    assert variance.xreplace(dict.fromkeys(symbols, sp.S.Half)) == moments(rhm).conditional_variance
+
+
 def test_a_symbolic_law():
     law = correlation_law(RHM(m=2, L=1), probabilities=[[p, 1 - p]])
     assert law.counts("conditional") == {0: 12, p: 6, 1 - p: 6}

@@ -191,6 +191,12 @@ def test_a_law_too_long_to_list_is_refused():
         correlation_law(RHM(m=600)).probabilities("conditional")
 
 
+@pytest.mark.parametrize("method", ["enumerate", "sample"])
+def test_probabilities_that_round_to_zero_are_refused(method):
+    with pytest.raises(InputError, match="round to 0"):
+        moments(RHM(n_c=2, v=3, m=2, a=2000.5, layer=2), method)
+
+
 def test_effort_sets_the_reach():
     with pytest.raises(InputError, match="effort"):
         moments(RHM(m=6, L=3), "enumerate", effort="1e-4")

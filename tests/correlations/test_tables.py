@@ -122,7 +122,7 @@ def test_blocks_do_not_change_the_posterior(monkeypatch):
         (lambda: correlation_tables(GRAMMAR, 4), "choose 0 to 3"),
         (lambda: correlation_tables(GRAMMAR).index((9, 9)), "never occurs"),
         (lambda: correlation_tables(RHM(m=3, a="1/2").grammar(), exact=True), "leave out exact"),
-        (lambda: correlation_tables(RHM(m=150).grammar(), exact=True), "leave out exact"),
+        (lambda: correlation_tables(RHM(m=200).grammar(), exact=True), "leave out exact"),
         (lambda: estimate_tables(GRAMMAR, GRAMMAR.sample(0)), "at least one"),
         (lambda: estimate_tables(GRAMMAR, GRAMMAR.sample(2), labels=[0, 3]), "labels must be"),
         (lambda: label_posterior(GRAMMAR, [0] * 7), "shape"),

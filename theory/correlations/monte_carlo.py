@@ -77,6 +77,8 @@ def sampled_moments(
     A grammar contributes its average over every mu, for which the table of the rules that emit mu does not
     matter. That table is therefore not drawn.
     """
+    for layer in observable.upper_layers:
+        weights.require_no_underflow(layer)
     rng, block = np.random.default_rng(seed), max(1, BLOCK_WORK // (_work(observable) + observable.rhm.n_c))
     rows = np.hstack(
         [_statistics(observable, min(block, samples - start), rng) for start in range(0, samples, block)]

@@ -1,5 +1,6 @@
 """Rule probabilities that are SymPy expressions."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -11,12 +12,11 @@ from zipf_rhm.theory.parameters import as_fraction
 from zipf_rhm.theory.rhm import RHM
 
 MAX_COMBINED_TERMS = 8
+MAX_FACTORED_TERMS = 300
 
 
 class SymbolicWeights(Weights):
     """Probabilities as polynomials in their symbols, one list per layer. Symbolic ones count as > 0."""
-
-    step_cost = 150
 
     def __init__(self, rhm: RHM, probabilities: Iterable[Iterable[Any]]) -> None:
         super().__init__(rhm)
@@ -33,6 +33,14 @@ class SymbolicWeights(Weights):
                 raise InputError(f"layer {l} has the probabilities {f}: they must be >= 0 and sum to 1.")
         flat = [f_k for f in self._layers for f_k in f]
         self._ring, (self._radix, *self._polynomials) = sp.sring([sp.Dummy(), *flat], domain=sp.QQ)
+        # A variance is quadratic in each layer, which bounds the number of its monomials in two ways.
+        monomials = [set().union(*self.numerators(l)[0]) for l in range(1, rhm.L + 1)]
+        degree, symbols = sum(max(map(sum, layer)) for layer in monomials), self._ring.ngens - 1
+        self._terms = min(
+            math.prod(math.comb(len(layer) + 1, 2) for layer in monomials),
+            math.comb(2 * degree + symbols, symbols),
+        )
+        self.step_cost = 150 + min(2 * self._terms, 10**9)
 
     def is_uniform(self, layer: int) -> bool:
         return set(self._layers[layer - 1]) == {sp.Rational(1, self.rhm.m)}
@@ -62,10 +70,10 @@ class SymbolicWeights(Weights):
     def sum_over_squares(self, terms: Sequence[tuple[Any, Any]], divisor: int) -> sp.Expr:
         ratios = [self.ratio(n, divisor * d**2) for n, d in terms]
         # Over a common denominator, many terms would make one enormous polynomial.
-        return sp.factor(sum(ratios)) if len(ratios) <= MAX_COMBINED_TERMS else sp.Add(*ratios)
+        return self.result(sum(ratios)) if len(ratios) <= MAX_COMBINED_TERMS else sp.Add(*ratios)
 
     def result(self, value: Any) -> sp.Expr:
-        return sp.factor(value)
+        return sp.factor(value) if self._terms <= MAX_FACTORED_TERMS else sp.sympify(value)
 
     def sort_key(self, result: Any) -> Any:
         return sp.default_sort_key(result)

@@ -16,7 +16,7 @@ from zipf_rhm.theory.grammar import Grammar
 from zipf_rhm.theory.rhm import RHM
 from zipf_rhm.theory.trees import Trees
 
-MAX_EXACT_WORK = 3_000_000  # entries of short fractions
+MAX_EXACT_WORK = 10_000_000  # entries of short fractions
 DENSE_RATIO = 16
 
 Table = NDArray[Any]

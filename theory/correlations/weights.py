@@ -53,6 +53,11 @@ class Weights:
             return sum(map(bool, given[layer - 1]))
         return 1 if layer == self.rhm.layer and self.rhm.a == math.inf else self.rhm.m
 
+    def require_no_underflow(self, layer: int) -> None:
+        """A rule rounded to 0 would change which symbols occur, and with that the posterior."""
+        if (self.rhm.probabilities[layer - 1] > 0).sum() < self.used(layer):
+            raise InputError(f"probabilities of layer {layer} round to 0: lower a, or use a = inf.")
+
     def probability(self, layer: int, rank: int) -> Any:
         """f_k, with the rank counted from 1."""
         if self.is_uniform(layer):
@@ -83,8 +88,8 @@ class Weights:
             weights = [multiple // k**self._power for k in range(1, m + 1)]
         else:
             f = [self.probability(layer, k) for k in range(1, m + 1)]
-            if not (self.exact or all(f)):
-                raise InputError(f"a = {self.rhm.a} rounds probabilities to 0: lower it, or use a = inf.")
+            if not self.exact:
+                self.require_no_underflow(layer)
             multiple = math.lcm(*(f_k.denominator for f_k in f))
             weights = [f_k.numerator * (multiple // f_k.denominator) for f_k in f]
         return weights, sum(weights)
