@@ -3,6 +3,8 @@ from .engine.cnn import Engine as Engine
 from .evaluation import evaluate as evaluate
 from .experiment import Run as Run
 from .experiment import train as train
+from .mechanism import error_by_rank as error_by_rank
+from .mechanism import synonym_sensitivity as synonym_sensitivity
 from .network import CNN as CNN
 from .network import FullyConnected as FullyConnected
 from .network import encode as encode

@@ -15,8 +15,8 @@ from zipf_rhm.theory.grammar import BLOCK_TOKENS, Grammar
 # Sentences are merged this many tokens at a time, which bounds the memory beyond the distinct ones.
 MERGE_TOKENS = 2**23
 
-Stream = Literal["initialisation", "test", "train", "batches"]
-STREAMS: tuple[Stream, ...] = ("initialisation", "test", "train", "batches")
+Stream = Literal["initialisation", "test", "train", "batches", "probes"]
+STREAMS: tuple[Stream, ...] = ("initialisation", "test", "train", "batches", "probes")
 
 
 def stream(seed: int, name: Stream) -> np.random.SeedSequence:
@@ -70,10 +70,19 @@ class Dataset:
 
     @classmethod
     def merge(cls, parts: Iterable["Dataset"]) -> "Dataset":
-        first, *others = parts
-        if not others:
-            return first
-        columns = ((part.tokens, _compact(part.labels), part.weights) for part in (first, *others))
+        held: list[Dataset] = []
+        for part in parts:
+            held.append(part)
+            # Merging whenever the rows have doubled keeps time linear, and memory to the distinct sentences.
+            if sum(map(len, held)) > 2 * len(held[0]):
+                held = [cls._join(held)]
+        return cls._join(held)
+
+    @classmethod
+    def _join(cls, parts: list["Dataset"]) -> "Dataset":
+        if len(parts) == 1:
+            return parts[0]
+        columns = ((part.tokens, _compact(part.labels), part.weights) for part in parts)
         return cls.of(*map(np.concatenate, zip(*columns, strict=True)))
 
     def __len__(self) -> int:

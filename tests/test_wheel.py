@@ -13,7 +13,9 @@ FOLDERS = ("theory", "empirics", "validation")
 def test_the_wheel_holds_every_source_file_even_without_symlinks(tmp_path):
     source = tmp_path / "source"
     for folder in (*FOLDERS, "zipf_rhm"):
-        shutil.copytree(ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__", *FOLDERS))
+        shutil.copytree(
+            ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__", *FOLDERS)
+        )
     files = [path.relative_to(source).as_posix() for path in source.rglob("*") if path.is_file()]
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)

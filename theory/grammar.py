@@ -57,13 +57,13 @@ class Grammar:
             codes = codes * self.rhm.v + tuples[..., slot]
         return codes
 
-    def expand(self, labels: IntArray, ranks: Sequence[IntArray]) -> Trees:
-        """The trees that apply the rules `ranks` (shaped as `Trees.ranks`) to `labels`."""
+    def expand(self, parents: IntArray, ranks: Sequence[IntArray]) -> Trees:
+        """Apply the rules `ranks` (shaped as `Trees.ranks`) to labels, or to symbols of level len(ranks)."""
         m, s = self.rhm.m, self.rhm.s
-        symbols = [labels.reshape(-1, 1)]
-        for table, k in zip(self.rules[::-1], ranks[::-1], strict=True):
+        symbols = [parents.reshape(ranks[-1].shape)]
+        for table, k in zip(self.rules[: len(ranks)][::-1], ranks[::-1], strict=True):
             children = table.reshape(-1, s).take(symbols[-1] * m + k, axis=0)
-            symbols.append(children.reshape(len(labels), k.shape[1] * s))
+            symbols.append(children.reshape(len(k), k.shape[1] * s))
         return Trees(tuple(symbols[::-1]), tuple(ranks))
 
     def sample(self, P: int, seed: Seed = 0) -> Trees:

@@ -105,7 +105,9 @@ def test_many_blocks_and_chunks_give_the_modules_gradient(budget, resident):
     engine.backward()
     loss = module_loss(network, trees.tokens, trees.labels, "variance")
     expected = torch.autograd.grad(loss, [*network.filters, network.readout])
-    torch.testing.assert_close(engine.in_module_layout(engine.gradient, 0), list(expected), atol=1e-12, rtol=0)
+    torch.testing.assert_close(
+        engine.in_module_layout(engine.gradient, 0), list(expected), atol=1e-12, rtol=0
+    )
 
 
 def test_bfloat16_gives_nearly_the_float32_gradient():

@@ -23,7 +23,9 @@ QUICK = {"width": 32, "progress": False}
 def trained(monkeypatch):
     """The runs trained in this process."""
     runs, measure = [], pools.measure_batch
-    monkeypatch.setattr(pools, "measure_batch", lambda batch, *rest: runs.extend(batch) or measure(batch, *rest))
+    monkeypatch.setattr(
+        pools, "measure_batch", lambda batch, *rest: runs.extend(batch) or measure(batch, *rest)
+    )
     monkeypatch.setattr(scheduling, "MIN_SECONDS_FOR_WORKERS", 1e9)
     return runs
 
@@ -135,8 +137,12 @@ def test_a_dask_cluster_survives_a_killed_worker(tmp_path):
     distributed = pytest.importorskip("distributed")
     arguments = QUICK | {"network": dies_once(tmp_path / "died"), "rate": 0.5}
     alone = sweep(SMALL, [20, 40], 3, tmp_path / "alone", **arguments)
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
-        remote = sweep(SMALL, [20, 40], 3, tmp_path / "dask", scheduler=cluster.scheduler_address, **arguments)
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        remote = sweep(
+            SMALL, [20, 40], 3, tmp_path / "dask", scheduler=cluster.scheduler_address, **arguments
+        )
         engine = sweep(SMALL, 30, 2, tmp_path / "dask", scheduler=cluster.scheduler_address, **QUICK)
     assert (tmp_path / "died").exists()
     assert results(remote) == results(alone)
@@ -146,7 +152,20 @@ def test_a_dask_cluster_survives_a_killed_worker(tmp_path):
 
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_sweep_keeps_its_finished_runs(tmp_path, interruption):
-    command = [sys.executable, "-m", "zipf_rhm", "run", "--m", "4", "--P", "50", "--seeds", "2000", "--out", tmp_path]
+    command = [
+        sys.executable,
+        "-m",
+        "zipf_rhm",
+        "run",
+        "--m",
+        "4",
+        "--P",
+        "50",
+        "--seeds",
+        "2000",
+        "--out",
+        tmp_path,
+    ]
     environment = os.environ | {"OMP_NUM_THREADS": "2"}
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as process:
         while len(finished := list(tmp_path.glob("records/*.json"))) < 3:

@@ -127,7 +127,9 @@ def test_a_run_depends_on_its_seed_alone():
 def test_the_exact_error_is_the_sum_over_all_token_strings():
     run = train(SMALL, 60, width=32)
     strings = np.indices((4,) * 4).reshape(4, -1).T
-    wrong = run.network(encode(torch.tensor(strings), 4)).argmax(1).numpy() != run.grammar.parse(strings).labels
+    wrong = (
+        run.network(encode(torch.tensor(strings), 4)).argmax(1).numpy() != run.grammar.parse(strings).labels
+    )
     seen = set(map(tuple, run.grammar.sample(60, stream(0, "train")).tokens))
     unseen, p = np.array([tuple(string) not in seen for string in strings]), run.grammar.probability(strings)
     assert run.outcome.error_se == 0
@@ -151,11 +153,17 @@ def test_no_unseen_error_is_reported_once_every_sentence_was_seen():
 
 def perceptron(rhm, width):
     return nn.Sequential(
-        nn.Flatten(), nn.Linear(rhm.v * rhm.length, width), nn.ReLU(), nn.Dropout(0.05), nn.Linear(width, rhm.n_c)
+        nn.Flatten(),
+        nn.Linear(rhm.v * rhm.length, width),
+        nn.ReLU(),
+        nn.Dropout(0.05),
+        nn.Linear(width, rhm.n_c),
     )
 
 
-@pytest.mark.parametrize(("network", "batch_size"), [("fcn", None), (perceptron, None), (perceptron, 32), ("cnn", 32)])
+@pytest.mark.parametrize(
+    ("network", "batch_size"), [("fcn", None), (perceptron, None), (perceptron, 32), ("cnn", 32)]
+)
 def test_other_networks_and_minibatches_fit_their_data_reproducibly(network, batch_size):
     first, second = (train(SMALL, 60, network=network, batch_size=batch_size, width=128) for _ in range(2))
     predicted = first.network(encode(torch.tensor(first.training.tokens), 4)).argmax(1)

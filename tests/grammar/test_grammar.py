@@ -50,14 +50,20 @@ def test_degenerate_laws():
     assert RHM(m=3, a="inf").grammar(0).sample(500).ranks[0].max() == 0
     assert [RHM(m=3, a=a).alpha for a in (-1, -0.5, 0, 1, "inf")] == [None, None, None, 0.5, None]
     chain = RHM(n_c=3, v=3, m=1, s=1, L=4)
-    assert (chain.nodes, chain.grammar(0).sentence_count, chain.grammar(0).sample(5).tokens.shape) == (4, 3, (5, 1))
+    assert (chain.nodes, chain.grammar(0).sentence_count, chain.grammar(0).sample(5).tokens.shape) == (
+        4,
+        3,
+        (5, 1),
+    )
 
 
 def test_a_sample_is_the_start_of_a_larger_one_whatever_the_blocks():
     grammar = RHM(m=5, L=3).grammar(np.int64(1))
     large = grammar.sample(70_000, 2)
     assert np.array_equal(grammar.sample(10, 2).tokens, large.tokens[:10])
-    assert np.array_equal(np.concatenate([b.tokens for b in grammar.sample_blocks(100, 2, rows=7)]), large[:100].tokens)
+    assert np.array_equal(
+        np.concatenate([b.tokens for b in grammar.sample_blocks(100, 2, rows=7)]), large[:100].tokens
+    )
 
 
 def test_a_vast_vocabulary_needs_no_table_of_tuples_and_no_global_state():
@@ -83,7 +89,12 @@ def test_parsing_marks_what_the_rules_cannot_derive():
 
 def test_format_1_opens(tmp_path):
     rhm = {"n_c": 2, "v": 2, "m": 1, "s": 2, "L": 1, "a": "1/2", "layer": 1}
-    document = {"format": "zipf-rhm grammar", "format_version": 1, "rhm": rhm, "rules": [[[[0, 1]], [[1, 1]]]]}
+    document = {
+        "format": "zipf-rhm grammar",
+        "format_version": 1,
+        "rhm": rhm,
+        "rules": [[[[0, 1]], [[1, 1]]]],
+    }
     (path := tmp_path / "grammar.json").write_text(json.dumps(document), encoding="utf-8-sig")
     assert Grammar.load(path).parse([[1, 1]]).labels.tolist() == [1]
     path.write_text(json.dumps(document | {"rules": [[[[0, 1]], [[0, 1]]]]}))
