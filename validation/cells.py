@@ -38,7 +38,7 @@ def tidy(cell: object) -> str:
 
 
 def decimal_mark(text: str) -> str | None:
-    """The decimal mark that `text` proves: '' if it has none, and None if it could be either, as 1,234 can."""
+    """The decimal mark that `text` proves: '' if it has none, and None if it is open, as in 1,234."""
     if not (match := NUMBER.fullmatch(text)) or not (marks := re.findall("[.,]", match[2])):
         return ""
     if match[3] or not (grouped := GROUPED.fullmatch(match[2])):
@@ -76,7 +76,7 @@ def parse_column(
 ) -> "pd.Series[float]":
     """Floats, NaN where missing. `marks` are the decimal marks seen elsewhere in the table.
 
-    A column of `counts` is expected to hold whole numbers, so there 1,000 is a thousand unless shown otherwise.
+    A column of `counts` should hold whole numbers, so there 1,000 is a thousand unless shown otherwise.
     """
     if pd.api.types.is_numeric_dtype(column):
         # By way of text, so that a float32 0.1 becomes the float64 0.1.

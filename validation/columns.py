@@ -11,7 +11,10 @@ SIZE = re.compile(
     r"(n|num|number|numberof|no|seen|total)?(train|training|data|dataset|sample)?(set|data)?"
     r"(p|n|d|size|sizes|samples?|examples|tokens|instances|points)(train|training|seen)?|(n|num)(train|data)"
 )
-QUALIFIERS = "(test|testing|val|valid|validation|eval|dev|heldout|generali[sz]ation|classification|mean|avg|average|final|top1|rate|pct|percent)*"
+QUALIFIERS = (
+    "(test|testing|val|valid|validation|eval|dev|heldout|generali[sz]ation|classification"
+    "|mean|avg|average|final|top1|rate|pct|percent)*"
+)
 ERROR = re.compile(
     f"{QUALIFIERS}(errors?|err|loss|eps|epsilon|\u03b5|risk|mse|rmse|nll|crossentropy|perplexity){QUALIFIERS}"
 )

@@ -64,7 +64,7 @@ class Curve:
     @cached_property
     def mean(self) -> FloatArray:
         """The arithmetic mean of the valid runs; NaN where there is none."""
-        return np.nansum(self.errors, 0) / np.where(self.counts > 0, self.counts, np.nan)
+        return np.asarray(np.nansum(self.errors, 0) / np.where(self.counts > 0, self.counts, np.nan))
 
     @cached_property
     def standard_error(self) -> FloatArray:
@@ -79,8 +79,8 @@ class Curve:
 
     @cached_property
     def usable(self) -> BoolArray:
-        """Points that enter fits. Failures gather at large P, so a mean over the survivors would be biased."""
-        return (self.failures == 0) & (self.mean > 0)
+        """Points that enter fits. Failures gather at large P, so a mean of the survivors is biased."""
+        return np.asarray((self.failures == 0) & (self.mean > 0))
 
     @property
     def log_sizes(self) -> FloatArray:
@@ -103,7 +103,7 @@ class Curve:
         return float(min(grammar.n_c * grammar.m ** (grammar.L - 1), LARGEST)) if grammar else None
 
     def coarsened(self, limit: int) -> Self:
-        """At most `limit` usable points, by geometric means of neighbours. A short curve is returned as it is."""
+        """At most `limit` usable points, by geometric means of neighbours."""
         if len(x := self.log_sizes) <= limit:
             return self
         starts = np.unique(((x - x[0]) / np.ptp(x) * (limit - 0.5)).astype(int), return_index=True)[1]

@@ -70,7 +70,7 @@ def group_values(column: "pd.Series[Any]", *, numeric: bool) -> "pd.Series[Any]"
 
 
 def changes_with_size(values: "pd.Series[Any]", sizes: "pd.Series[float]") -> bool:
-    """Whether splitting by `values` would cut a curve into pieces, as a model that grows with the data does."""
+    """Whether splitting by `values` would cut a curve into pieces, as a model that grows with P does."""
     pairs = pd.DataFrame({"value": values, "P": sizes}).drop_duplicates()
     pieces = pairs.groupby("value", dropna=False).size()
     return (
@@ -144,7 +144,7 @@ def label(group: Group, names: Sequence[str]) -> str:
 
 def describe_groups(table: pd.DataFrame, notes: list[str]) -> list[dict[str, Any]]:
     """For each row of `table`, the fields of its `Curve` that are not measurements."""
-    groups = [{name: plain_value(table[name].iloc[i]) for name in table} for i in range(len(table))]
+    groups = [{name: plain_value(table[name].iloc[i]) for name in table.columns} for i in range(len(table))]
     names = telling_names(groups) or [name for name in ("m", "L", "a") if name in table]
     if "m" in table and (
         assumed := [
@@ -167,7 +167,7 @@ def describe_groups(table: pd.DataFrame, notes: list[str]) -> list[dict[str, Any
 
 
 def grammar_of(group: Group) -> tuple[Structure | None, RHM | None]:
-    """What fits may know of the grammar, and the whole model for comparison, each where the columns give it."""
+    """What fits may know of the grammar, and the whole model for comparison, where they are given."""
     given: dict[str, Any] = {name: group[name] for name in GRAMMAR if group.get(name) is not None}
     if "m" not in given:
         return None, None
@@ -175,7 +175,8 @@ def grammar_of(group: Group) -> tuple[Structure | None, RHM | None]:
         return None, RHM(**given, probabilities=[layer.split(",") for layer in str(probabilities).split(";")])
     # No fit depends on v, so where it is not given, any vocabulary that holds the rules will do.
     sizes = {name: value for name, value in given.items() if name != "a"}
-    checked = RHM(**{"v": max(as_integer(name, given.get(name, 2), 1) for name in ("m", "n_c"))} | sizes)
+    sizes.setdefault("v", max(as_integer(name, given.get(name, 2), 1) for name in ("m", "n_c")))
+    checked = RHM(**sizes)
     structure = Structure(checked.n_c, checked.m, checked.s, checked.L, checked.layer or 1)
     if "a" in given:
         with contextlib.suppress(InputError):  # a column `a` may hold mere names

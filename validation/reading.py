@@ -79,7 +79,7 @@ def read_curves(data: Source, errors: ArrayLike | None = None, **options: Unpack
 
 
 def arrange(runs: pd.DataFrame) -> Curve:
-    seeds = pd.factorize(runs["seed"])[0] if "seed" in runs else None
+    seeds: Any = pd.factorize(runs["seed"])[0] if "seed" in runs else None
     # Seeds that hardly recur from size to size pair nothing, and would only make the table sparse.
     if seeds is None or (seeds.max() + 1) * runs["P"].nunique() > 10 * len(runs):
         seeds = runs.groupby("P").cumcount().to_numpy()
@@ -142,7 +142,7 @@ def failures(table: pd.DataFrame, columns: Columns) -> "pd.Series[bool]":
     ends = table[columns.stopped_by].astype(str).str.lower()
     if len(unknown := ends[~ends.isin(get_args(StoppedBy))]):
         raise InputError(
-            f"{unknown.iloc[0]!r} in column {columns.stopped_by!r}, {name_rows(unknown.index[:1])}, is not a way "
-            f"that a run ends: use {', '.join(get_args(StoppedBy))}, or remove the column to count every row."
+            f"{unknown.iloc[0]!r} in column {columns.stopped_by!r}, {name_rows(unknown.index[:1])}, is not "
+            f"one of {', '.join(get_args(StoppedBy))}: correct it, or remove the column to count every row."
         )
     return ~ends.isin(VALID_ENDS)

@@ -24,7 +24,7 @@ FILES = ("report.html", "report.json", "exponents.tex")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report:
-    """`print` it for a summary. `collapses` holds one collapse for each named set of curves, largest first."""
+    """`print` it for a summary. `collapses` holds one for each named set of curves, largest first."""
 
     reading: Reading
     curves: tuple[Analysis, ...]

@@ -1,4 +1,4 @@
-"""From a file, a run folder, a DataFrame or arrays to one table of runs, indexed by where each row came from."""
+"""From a file, a run folder, a DataFrame or arrays to one table, indexed by where each row came from."""
 
 import csv
 import io
@@ -173,5 +173,5 @@ def from_text(text: str, score_header: Callable[[list[str]], int], notes: list[s
     ):
         if len(skipped):
             notes.append(f"Skipped {what}: {name_rows(skipped.rename('line'))}.")
-    named = cells[(cells != "").any(axis=1)].drop(repeats).loc[:, header != ""]
+    named: pd.DataFrame = cells[(cells != "").any(axis=1)].drop(repeats).loc[:, header != ""]
     return named.set_axis(list(header[header != ""]), axis=1)

@@ -63,7 +63,8 @@ def judge(curve: Curve, slope: SlopeFit | None, law: PowerLawFit | None, model: 
             f"No power law is identified: {doubt}, and the interval of the plain slope includes 0."
         )
     return unidentified(
-        f"No power law is identified: {doubt}. The plain slope, {slope.exponent}, describes the measured range only.",
+        f"No power law is identified: {doubt}. "
+        f"The plain slope, {slope.exponent}, describes the measured range only.",
         misfit=law is not None and law.goodness.verdict == "misfit",
     )
 
@@ -73,25 +74,23 @@ def judge_model(model: ModelFit, curve: Curve) -> Verdict:
     misfit, alpha = model.goodness.verdict == "misfit", curve.rhm.alpha if curve.rhm else None
     if not model.identified:
         return unidentified(
-            f"The data do not identify the exponent: the finite-m model {'misfits, and ' * misfit}allows anything "
-            f"from {model.exponent.low:.2f} to {model.exponent.high:.2f}. Too little of the curve lies between "
-            "saturation and the cut-off: add sizes, or raise m.",
+            f"The data do not identify the exponent: the finite-m model {'misfits, and ' * misfit}allows "
+            f"{model.exponent.low:.2f} to {model.exponent.high:.2f}. Add sizes, or raise m, so that more "
+            "points lie between saturation and the cut-off.",
             misfit=misfit,
         )
     if curve.rhm and alpha is None:
-        return unidentified(
-            f"The theory predicts no power law at a = {curve.rhm.a}, so the fitted value is not an exponent to quote.",
-            misfit=misfit,
-        )
+        statement = f"The theory predicts no power law at a = {curve.rhm.a}, so no exponent is quoted."
+        return unidentified(statement, misfit=misfit)
     if misfit:
         statement = (
-            f"The finite-m model gives {model.exponent}, but it misfits: the residuals exceed the seed scatter. "
+            f"The finite-m model gives {model.exponent}, but misfits: residuals exceed the seed scatter. "
             "Quote it only with that warning; no agreement with the theory is claimed."
         )
         return Verdict("model", model.exponent, True, None, statement)
     statement = (
-        f"Quote the finite-m model, {model.exponent}: it allows for the saturation and the cut-off that bias the "
-        "other two."
+        f"Quote the finite-m model, {model.exponent}: it allows for the saturation and the cut-off "
+        "that bias the other estimates."
     )
     agrees = None if alpha is None else model.exponent.contains(alpha)
     if alpha is not None:

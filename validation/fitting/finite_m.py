@@ -25,7 +25,9 @@ MAX_CURVES = 30
 # exponent to EXPONENT_ERROR.
 POINT_ERROR = 0.03
 CORRECTION_ERROR = 0.2
-EXPONENT_ERROR = 0.01
+EXPONENT_ERROR = 0.015
+# A few residuals say little of their own size, so the expected size counts as this many more.
+EXPECTED_DOF = 2
 WIDEST = 0.5  # an interval this wide is shaped by the prior rather than by the data
 
 
@@ -44,7 +46,7 @@ class ModelFit:
 
     @property
     def scales(self) -> FloatArray:
-        return np.exp(self.log_scales)
+        return np.asarray(np.exp(self.log_scales))
 
     @property
     def parameters(self) -> dict[str, float | None]:
@@ -53,7 +55,9 @@ class ModelFit:
     def error(self, sizes: ArrayLike, curve: int = 0) -> FloatArray:
         """The fitted error at `sizes`, for the given one of the curves."""
         theta, log_sizes = np.append(self.shared, self.log_scales[curve]), np.log(np.asarray(sizes, float))
-        return np.exp(shape.log_error(theta[None], log_sizes.ravel(), self.structures[curve])[0][0])
+        return np.asarray(
+            np.exp(shape.log_error(theta[None], log_sizes.ravel(), self.structures[curve])[0][0])
+        )
 
 
 class Points:
@@ -88,7 +92,7 @@ class Points:
         return Problem(weighted, np.append(shape.LOWER, -open_range), np.append(upper, open_range))
 
     def starts(self, shapes: FloatArray) -> FloatArray:
-        """Every exponent of the grid with each of `shapes`, at scales that put it through the curves' tails."""
+        """Every exponent of the grid with each of `shapes`, at scales that meet the curves' tails."""
         shared = np.array([[exponent, *rest] for rest in shapes for exponent in EXPONENTS])
         theta, scales = np.column_stack([shared, np.zeros(len(shared))]), []
         for x, span, structure in zip(self.x, self.spans, self.structures, strict=True):
@@ -168,7 +172,7 @@ def fit_model(*curves: Curve) -> ModelFit:
     """
     structures = require_fittable(curves)
     curves = tuple(curve.coarsened(MAX_POINTS) for curve in curves)
-    points, scatter = Points(curves, structures), Scatter.joined([Scatter.of(curve) for curve in curves])
+    points, scatter = Points(curves, structures), Scatter.joined(curves)
     parameters = shape.FREE + len(curves)
     dof = len(points.y) - parameters
     variance = np.maximum(scatter.variance, POINT_ERROR**2)
@@ -185,7 +189,11 @@ def fit_model(*curves: Curve) -> ModelFit:
             problem, found, dof = staged, found + better, dof - 1
 
     best, residuals = found.best, points.residuals(found.best[None])[0][0]
-    uncertainty = Uncertainty(scatter, variance, float((residuals**2 / variance).sum()), dof)
+    cost = float((residuals**2 / variance).sum())
+    uncertainty = Uncertainty(scatter, variance, cost + EXPECTED_DOF, dof + EXPECTED_DOF)
+    if not scatter.dof:  # with one seed, only the residuals tell how noisy the points are
+        alone = Uncertainty(scatter, variance, cost, dof)
+        uncertainty = max(uncertainty, alone, key=lambda candidate: candidate.allowance(variance))
     sensitivity = -problem.sensitivity(best)[:, : len(variance)] / np.sqrt(variance)
     ends = problem.profile(found, max(uncertainty.allowance(sensitivity[0]), t_quantile(np.inf) ** 2))
     x = np.concatenate(points.x)

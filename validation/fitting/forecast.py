@@ -1,4 +1,4 @@
-"""The error at sizes that were not measured: an average of power laws with a floor, fitted to the curve's end.
+"""The error at sizes that were not measured: an average of power laws with a floor, fitted to the tail.
 
 Real curves drift from any one law, so the best fit to the whole curve is a poor guide to what follows. The
 rules here are heuristics, and their constants were chosen on public learning curves (see docs/fitting.md).
@@ -69,7 +69,7 @@ def extend(
     costs = (centred**2 @ windows[..., None])[..., 0] + NEGLIGIBLE**2
     noise = roughness(x, y, windows[0])
 
-    # Close points mostly repeat each other's bends, so the more a window holds, the less it says of curvature.
+    # Close points mostly repeat each other's bends, so a window with many says less of curvature.
     evidence = EVIDENCE * (windows**2).sum(1, keepdims=True) ** 2
     log_weights = (
         -evidence * np.log(costs) - (np.log(exponents / TYPICAL_EXPONENT) / EXPONENT_SPREAD) ** 2 / 2

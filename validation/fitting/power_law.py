@@ -120,7 +120,7 @@ def fit_power_law(curve: Curve) -> PowerLawFit:
         Estimate(float(best[0])),
         "three sizes fix its three parameters, and leave nothing to check",
     )
-    if uncertainty.measurable:
+    if dof > 0:
         allowance = max(
             uncertainty.allowance(problem.sensitivity(best)[0] / np.sqrt(variance)), NEGLIGIBLE**2
         )

@@ -96,9 +96,9 @@ def master_curve(
         > (1 - LEVEL) / 5
     ):
         return None
-    sensitivity = np.vstack([np.zeros(len(x)), np.linalg.pinv(best.jac)[: count - 1]])
+    sensitivity = np.vstack([np.zeros(len(x)), np.linalg.pinv(np.asarray(best.jac))[: count - 1]])
     heights = np.append(0, best.x[count - 1 : moving]) if both else np.zeros(count)
-    uncertainty = Uncertainty(Scatter.joined([Scatter.of(c) for c in curves]), np.ones(len(x)), cost, dof)
+    uncertainty = Uncertainty(Scatter.joined(curves), np.ones(len(x)), cost, dof)
     return (
         np.append(0, best.x[: count - 1]).clip(-300, 300),
         heights.clip(-300, 300),
@@ -110,7 +110,7 @@ def master_curve(
 def scale_exponent(
     log_m: FloatArray, log_scales: FloatArray, sensitivity: FloatArray, uncertainty: Uncertainty
 ) -> Estimate:
-    """The slope of ln(scale / n_c) on ln m. Its interval also grows with the scales' distance from that line."""
+    """The slope of ln(scale / n_c) on ln m. Its interval grows if the scales stray from that line."""
     centred = log_m - log_m.mean()
     contrast = centred / (centred @ centred)
     z = float(contrast @ log_scales)
@@ -158,8 +158,8 @@ def collapse(curves: Sequence[Curve], method: str = "model") -> Collapse:
         log_scales, heights, sensitivity, uncertainty = slid
     else:
         statement = (
-            "The two scales cannot both be fixed: as far as the data show, these are pure power laws, for which "
-            "rescaling the size is the same as rescaling the error. Rescale the size alone."
+            "The two scales cannot both be fixed: as far as the data show, these are pure power laws, "
+            "for which rescaling the size is the same as rescaling the error. Rescale the size alone."
         )
         return Collapse(tuple(curves), method, None, ones, None, None, gaps, None, statement)
     gaps["fitted"] = overlap(curves, np.exp(log_scales), np.exp(heights))
@@ -188,12 +188,12 @@ def judge(z: Estimate | None, expected: int | None, joint: ModelFit | None) -> s
     if z is None or expected is None:
         return "There is no exponent z, which needs curves of one depth L and several m."
     found = f"The scales grow as n_c m^z with z = {z}"
-    if joint is None:
-        return (
-            f"{found}, beside L - 1 = {expected}. Overlap ignores the finite-m cut-off, and so overstates z."
-        )
-    if (z.half_width or 0) > 0.5:
-        return f"{found}: too loose to tell L - 1 = {expected} from its neighbours."
-    if joint.goodness.verdict == "misfit":
-        return f"{found}, beside L - 1 = {expected}. The joint model misfits the curves, so no agreement is claimed."
+    doubts = {
+        "Overlap ignores the finite-m cut-off and overstates z": joint is None,
+        "The interval is too wide to tell one depth from the next": (z.half_width or 0) > 0.5,
+        "The joint model misfits the curves": joint and joint.goodness.verdict == "misfit",
+        "The scales rest on an exponent that the data do not identify": joint and not joint.identified,
+    }
+    if doubt := next((text for text, applies in doubts.items() if applies), None):
+        return f"{found}, beside L - 1 = {expected}. {doubt}, so no agreement is claimed."
     return f"{found}, which {'agrees' if z.contains(expected) else 'disagrees'} with L - 1 = {expected}."

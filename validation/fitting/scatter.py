@@ -48,28 +48,32 @@ class Scatter:
         return self.variance / self.variance.mean() if self.variance.all() else np.ones(len(self.variance))
 
     @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        """The scatter of several curves laid end to end. Their seeds count as independent."""
+    def joined(cls, curves: Sequence[Curve]) -> Self:
+        """The scatter of several curves laid end to end. Their seeds count as independent.
+
+        A curve with no scatter of its own is taken to be as noisy as one run of the others.
+        """
+        parts = [cls.of(curve) for curve in curves]
+        per_run = [part.variance * (part.seed_dof + 1) for part in parts if part.dof]
+        borrowed = np.median(np.concatenate(per_run)) if per_run else 0.0
         return cls(
-            np.concatenate([part.variance for part in parts]),
+            np.concatenate([part.variance if part.dof else part.variance + borrowed for part in parts]),
             sum(part.dof for part in parts),
-            block_diag(*(part.shifts for part in parts)),
+            block_diag(*(p.shifts if p.dof else np.sqrt(borrowed) * np.eye(len(p.variance)) for p in parts)),
             sum(part.seed_dof for part in parts),
         )
 
-    def half_width(self, sensitivity: FloatArray) -> FloatArray:
-        """The interval that seeds give to estimates that move by `sensitivity` (..., n) with the points.
+    def half_width(self, sensitivity: FloatArray) -> float:
+        """The interval that seeds give to an estimate that moves by `sensitivity` with the points.
 
         A seed is one grammar along the whole curve, so its points may err together, which only a jackknife
         over seeds shows. With few seeds that is itself noisy, so it is moderated (as in Smyth 2004) by the
         variance that independent points would give.
         """
-        jackknife = ((sensitivity @ self.shifts.T) ** 2).sum(-1)
+        jackknife = ((sensitivity @ self.shifts.T) ** 2).sum()
         independent = sensitivity**2 @ self.variance
         dof = self.seed_dof + PRIOR_DOF
-        return np.asarray(
-            t_quantile(dof) * np.sqrt((self.seed_dof * jackknife + PRIOR_DOF * independent) / dof)
-        )
+        return float(t_quantile(dof) * np.sqrt((self.seed_dof * jackknife + PRIOR_DOF * independent) / dof))
 
 
 def variance_trend(log_errors: FloatArray, squares: FloatArray, dof: FloatArray) -> FloatArray:
@@ -113,16 +117,12 @@ class Uncertainty:
     cost: float
     dof: int
 
-    @property
-    def measurable(self) -> bool:
-        return self.dof > 0 or self.scatter.dof > 0
-
     def half_width(self, sensitivity: FloatArray) -> float:
         """The wider of the two intervals, for an estimate that moves by `sensitivity` with the points."""
-        widths = [float(self.scatter.half_width(sensitivity))]
+        widths = [self.scatter.half_width(sensitivity)]
         if self.dof > 0:
             widths.append(
-                t_quantile(self.dof) * np.sqrt(self.cost / self.dof * sensitivity**2 @ self.variance)
+                t_quantile(self.dof) * float(np.sqrt(self.cost / self.dof * sensitivity**2 @ self.variance))
             )
         return max(widths)
 

@@ -28,7 +28,7 @@ SMOOTH_STARTS = np.array([[0.0, 0.5, NO_DELAY], [np.log(3), 0.5, NO_DELAY]])
 SHARP_START = np.array([np.log(40), 1.0, NO_DELAY])
 TWO_STAGE_STARTS = np.array([[0.0, 0.0, 0.0], [0.0, 0.0, 1.5]])
 
-EXPONENT_SPREAD, A_SPREAD, SOFTNESS_SPREAD = 0.3, 4.0, 0.4  # standard deviations of the prior
+PRIOR_SPREADS = np.array([0.3, 4.0, 0.5])  # of a/(1+a) about 1/2, of a about 0, and of 1/b about 1
 RANK_RATIO = 1.04
 
 
@@ -43,22 +43,16 @@ def describe(shared: FloatArray) -> dict[str, float | None]:
 
 
 def prior(shared: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """Extra residuals, (fits, 3), and their derivatives, that count only where the data leave the exponent open.
+    """Extra residuals, (fits, 3), and their derivatives. They count only where the data say little.
 
     Without them a curve that is nearly all saturation and cut-off goes to a = 0, or to a = inf with one very
-    slowly learnt rule.
+    slowly learnt rule, and a short curve is threaded through the steps of a staircase by luck.
     """
-    exponent, log_b = shared[:, 0], shared[:, 1]
+    exponent, softness = shared[:, 0], np.exp(-shared[:, 1])
+    pulls = np.column_stack([exponent - 0.5, exponent / (1 - exponent), 1 - softness])
     derivatives = np.zeros((len(shared), 3, shared.shape[1]))
-    derivatives[:, 0, 0] = 1 / EXPONENT_SPREAD
-    derivatives[:, 1, 0] = (1 - exponent) ** -2 / A_SPREAD
-    derivatives[:, 2, 1] = (log_b < 0) / SOFTNESS_SPREAD
-    pulls = (
-        (exponent - 0.5) / EXPONENT_SPREAD,
-        exponent / (1 - exponent) / A_SPREAD,
-        log_b.clip(max=0) / SOFTNESS_SPREAD,
-    )
-    return np.column_stack(pulls), derivatives
+    derivatives[:, 0, 0], derivatives[:, 1, 0], derivatives[:, 2, 1] = 1, (1 - exponent) ** -2, softness
+    return pulls / PRIOR_SPREADS, derivatives / PRIOR_SPREADS[:, None]
 
 
 @cache

@@ -25,7 +25,7 @@ class SlopeFit:
         return self.exponent.value > NEGLIGIBLE
 
     def error(self, sizes: ArrayLike) -> FloatArray:
-        return np.exp(self.log_amplitude - self.exponent.value * np.log(np.asarray(sizes, dtype=float)))
+        return np.asarray(np.exp(self.log_amplitude - self.exponent.value * np.log(sizes)))
 
 
 def require_sizes(curve: Curve, needed: int, what: str) -> None:
@@ -43,7 +43,7 @@ def fit_slope(curve: Curve) -> SlopeFit:
     uncertainty = Uncertainty(scatter, np.ones(len(x)), residuals @ residuals, len(x) - 2)
     exponent = (
         Estimate.around(value, uncertainty.half_width(sensitivity))
-        if uncertainty.measurable
+        if len(x) > 2 or scatter.dof
         else Estimate(value)
     )
 

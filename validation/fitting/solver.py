@@ -41,7 +41,7 @@ class Problem:
     def solve(
         self, starts: FloatArray, *, hold_exponent: bool = False, tolerance: float = 1e-4, steps: int = 40
     ) -> Solutions:
-        """Levenberg-Marquardt from each row of `starts`, until a step gains less than `tolerance` of the cost."""
+        """Levenberg-Marquardt from each row of `starts`, until the relative gain is below `tolerance`."""
         theta = np.clip(starts, self.lower, self.upper)
         r, jacobian = self.residuals(theta)
         costs, damping = (r**2).sum(1), np.full(len(theta), 1e-2)

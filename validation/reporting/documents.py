@@ -48,8 +48,8 @@ def curve_json(found: Analysis) -> dict[str, Any]:
     if found.slope:
         details["slope"] = {"decays": found.slope.decays, "goodness": asdict(found.slope.goodness)}
     if law:
-        details["power_law"] = {"identified": law.identified} | asdict(law)
-        del details["power_law"]["exponent"]
+        parameters = {name: value for name, value in asdict(law).items() if name != "exponent"}
+        details["power_law"] = {"identified": law.identified} | parameters
     if found.model:
         details["model"] = model_json(found.model) | {"scale": float(found.model.scales[0])}
     middles, slopes, _ = local_slopes(curve)

@@ -78,7 +78,7 @@ def draw(report: "Report") -> Iterator[tuple[str, Figure, str]]:
             yield (
                 "residuals",
                 figure,
-                "Residuals of the fitted lines, and the local slope, which is flat only for a pure power law.",
+                "Residuals of the fitted lines, and the local slope, which is flat only for a power law.",
             )
 
     for name, collapse in list(report.collapses.items())[:MOST_COLLAPSES]:

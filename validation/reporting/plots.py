@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogFormatterSciNotation, LogLocator, NullLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from zipf_rhm import theory
 from zipf_rhm.theory.arrays import FloatArray
@@ -22,7 +22,8 @@ from zipf_rhm.validation.verdict import NAMES
 
 SIZE_LABEL, ERROR_LABEL = "training set size $P$", "test error"
 THEORY_STYLES: tuple[Any, ...] = (":", "--", "-.", (0, (5, 1, 1, 1, 1, 1)))
-JOINED = {"linestyle": "-", "linewidth": 0.5}
+JOINED: dict[str, Any] = {"linestyle": "-", "linewidth": 0.5}
+SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 DENSE = 40  # points, beyond which markers shrink and lose their error bars
 
 
@@ -35,22 +36,30 @@ def short(text: str) -> str:
     return plain(textwrap.shorten(text, 48, placeholder="...") if " " in text[:45] else text[:48])
 
 
+def power_label(value: float, _: int | None = None) -> str:
+    """In plain text: typesetting ticks as mathematics would be a third of a figure's cost."""
+    return "10" + str(round(np.log10(value))).translate(SUPERSCRIPTS)
+
+
 def log_axes(ax: Axes, x_label: str, y_label: str, *, log_y: bool = True) -> None:
-    """Call it after drawing. Minor ticks are dropped over a wide range: they are most of a figure's cost."""
+    """Call it after drawing: a narrow range gets ticks between the powers of ten."""
     for axis, set_scale in ((ax.xaxis, ax.set_xscale), (ax.yaxis, ax.set_yscale))[: 1 + log_y]:
         set_scale("log")
         low, high = axis.get_view_interval()
-        if high > 30 * low:
-            axis.set_minor_locator(NullLocator())
-        elif high > 4 * low:
-            axis.set_minor_locator(LogLocator(subs=(2, 5)))
-            axis.set_minor_formatter(LogFormatterSciNotation(minor_thresholds=(np.inf, np.inf)))
+        axis.set_minor_locator(NullLocator())
+        if high > 40 * low:
+            axis.set_major_formatter(power_label)
+        else:
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high > 6 * low else MaxNLocator(5))
+            axis.set_major_formatter(lambda value, _: f"{value:.4g}".replace("e+0", "e").replace("e+", "e"))
     ax.set(xlabel=x_label, ylabel=y_label)
 
 
 def draw_points(ax: Axes, x: FloatArray, y: FloatArray, bars: FloatArray, index: int, **style: Any) -> None:
     style = series_style(index) | {"linestyle": "none"} | style
-    ax.plot(x, y, **style, **({"markersize": 1.2} if len(x) > DENSE else {}))
+    if len(x) > DENSE:
+        style["markersize"] = 1.2
+    ax.plot(x, y, **style)
     if len(x) <= DENSE and (bars > 0).any():
         ax.vlines(x, y - bars, y + bars, color=style["color"], linewidth=0.7)
 
@@ -186,7 +195,8 @@ def plot_local_slopes(results: Sequence[Analysis], ax: Axes | None = None) -> Ax
     """The slope between neighbouring points, which is flat only for a pure power law, and a/(1+a) dotted."""
     ax = axes_or_new(ax)
     for index, found in enumerate(results):
-        draw_points(ax, *local_slopes(found.curve.coarsened(25)), index, **JOINED)
+        sizes, slopes, bars = local_slopes(found.curve.coarsened(25))
+        draw_points(ax, sizes, slopes, bars, index, **JOINED)
         if found.alpha:
             shared = sum(other.alpha == found.alpha for other in results) > 1
             ax.axhline(
@@ -208,7 +218,8 @@ def plot_exponents(results: Sequence[Analysis], ax: Axes | None = None) -> Axes:
     for row, found in enumerate(results):
         for index, (name, fit) in enumerate(found.fits.items()):
             if fit:
-                y, style = row + 0.22 * (index - 1), series_style(2 - index) | {"linestyle": "none"}
+                y, style = row + 0.22 * (index - 1), series_style(2 - index)
+                style["linestyle"] = "none"
                 if fit.exponent.low is not None and fit.exponent.high is not None:
                     ax.hlines(y, fit.exponent.low, fit.exponent.high, color=style["color"], linewidth=0.9)
                 face = style["color"] if name == found.verdict.quote else "white"
@@ -281,7 +292,6 @@ def plot_scales(collapse: Collapse, ax: Axes | None = None) -> Axes:
             label=label,
         )
     log_axes(ax, "rules per symbol $m$", "fitted scale / $n_c$")
-    ax.xaxis.set_minor_locator(NullLocator())
     ax.set_xticks(np.unique(m), [f"{value:g}" for value in np.unique(m)])
     legend(ax)
     return ax
