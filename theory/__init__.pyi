@@ -1,4 +1,13 @@
+from .correlations.belief import label_posterior as label_posterior
+from .correlations.ensemble import Moments as Moments
+from .correlations.ensemble import correlation_law as correlation_law
 from .correlations.ensemble import moments as moments
+from .correlations.expressions import moment_formulas as moment_formulas
+from .correlations.law import grammar_count as grammar_count
+from .correlations.tables import CorrelationTables as CorrelationTables
+from .correlations.tables import correlation_tables as correlation_tables
+from .correlations.tables import estimate_tables as estimate_tables
+from .correlations.thresholds import detectability as detectability
 from .curves.evaluation import evaluate as evaluate
 from .curves.learning_curve import LearningCurve as LearningCurve
 from .curves.registry import CURVES as CURVES
