@@ -1,5 +1,6 @@
 """Numbers as people write them in tables: 1e5, 10k, 12%, 0,5, 1 000 and 1/2."""
 
+import contextlib
 import math
 import re
 from collections.abc import Collection
@@ -47,9 +48,10 @@ def decimal_mark(text: str) -> str | None:
 
 
 def decimal_marks(column: "pd.Series[Any]") -> set[str]:
+    """The decimal marks that the first cells of `column` prove."""
     if pd.api.types.is_numeric_dtype(column):
         return set()
-    return {mark for cell in column.unique() if (mark := decimal_mark(tidy(cell)))}
+    return {mark for cell in column.unique()[:1000] if (mark := decimal_mark(tidy(cell)))}
 
 
 def parse_number(text: str, mark: str) -> float:
@@ -81,10 +83,13 @@ def parse_column(
     if pd.api.types.is_numeric_dtype(column):
         # By way of text, so that a float32 0.1 becomes the float64 0.1.
         return (column.astype(str) if column.dtype == np.float32 else column).astype(float)
-    texts = {cell: tidy(cell) for cell in column.dropna().unique()}
     own = decimal_marks(column)
     known = own or set(marks)
     mark = "," if known == {","} else "."
+    if mark == "." and (own or not counts):
+        with contextlib.suppress(ValueError, TypeError):
+            return column.astype(float)
+    texts = {cell: tidy(cell) for cell in column.dropna().unique()}
 
     def refuse(cell: object, problem: str) -> InputError:
         where = name_rows(column.index[column == cell][:1])

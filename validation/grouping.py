@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from zipf_rhm.empirics.runs import COLUMNS
 from zipf_rhm.theory.errors import InputError
 from zipf_rhm.theory.parameters import as_integer, as_zipf_exponent
 from zipf_rhm.theory.rhm import RHM
@@ -65,7 +66,7 @@ def group_values(column: "pd.Series[Any]", *, numeric: bool) -> "pd.Series[Any]"
     if numeric:
         with contextlib.suppress(InputError):
             return parse_column(column)
-    text = column.astype(str).where(column.notna() & (column != ""))
+    text = column.astype(str).str.replace(r"\s+", " ", regex=True).where(column.notna() & (column != ""))
     return text.astype(float) if text.dropna().str.fullmatch(r"0|-?[1-9]\d{0,14}").all() else text
 
 
@@ -85,25 +86,28 @@ def require_distinct_runs(
 ) -> None:
     """Refuse rows that would be averaged although another column tells them apart."""
     keys = [name for name in ("curve", "P", "seed") if name in runs]
-    if not (repeated := runs.duplicated(keys, keep=False)).any():
-        return
     point = runs.groupby(keys).ngroup()
-    suspects = [
+    mixed = [
         name
         for name in columns.unused
-        if table[name].groupby(point).nunique().max() > 1 and not changes_with_size(table[name], runs["P"])
+        if name not in COLUMNS
+        and table[name].groupby(runs["curve"]).nunique().max() > 1
+        and not changes_with_size(table[name], runs["P"])
     ]
-    rows = name_rows(runs.index[point == point[repeated].iloc[0]])
-    if suspects:
-        raise InputError(
-            f"{rows} have the same size but differ in {listing(suspects)}: "
-            "name the columns that separate curves with --by, or the one that counts repeats with --seed."
-        )
-    if "seed" in runs:
-        raise InputError(
-            f"{rows} have the same size and seed: remove the repeats, or separate them with --by."
-        )
-    notes.append("Rows of the same size are averaged as repeats.")
+    if (repeated := point.duplicated(keep=False)).any():
+        rows = name_rows(runs.index[point == point[repeated].iloc[0]])
+        if suspects := [name for name in mixed if table[name].groupby(point).nunique().max() > 1]:
+            raise InputError(
+                f"{rows} have the same size but differ in {listing(suspects)}: name the columns that "
+                "separate curves with --by, or the one that counts repeats with --seed."
+            )
+        if "seed" in runs:
+            raise InputError(
+                f"{rows} have the same size and seed: remove the repeats, or name the curves in a column."
+            )
+        notes.append("Rows of the same size are averaged as repeats.")
+    if mixed:
+        notes.append(f"Rows that differ in {listing(mixed)} share a curve: --by would separate them.")
 
 
 def plain_value(value: Any) -> GroupValue:
@@ -142,8 +146,11 @@ def label(group: Group, names: Sequence[str]) -> str:
     return ", ".join(parts)
 
 
-def describe_groups(table: pd.DataFrame, notes: list[str]) -> list[dict[str, Any]]:
-    """For each row of `table`, the fields of its `Curve` that are not measurements."""
+def describe_groups(table: pd.DataFrame, notes: list[str], *, strict: bool) -> list[dict[str, Any]]:
+    """For each row of `table`, the fields of its `Curve` that are not measurements.
+
+    An impossible grammar is refused if `strict`. Otherwise a column `m` may simply mean something else.
+    """
     groups = [{name: plain_value(table[name].iloc[i]) for name in table.columns} for i in range(len(table))]
     names = telling_names(groups) or [name for name in ("m", "L", "a") if name in table]
     if "m" in table and (
@@ -160,6 +167,8 @@ def describe_groups(table: pd.DataFrame, notes: list[str]) -> list[dict[str, Any
         try:
             structure, rhm = grammar_of(group)
         except InputError as error:
+            if strict:
+                raise
             structure, rhm = None, None
             notes.append(f"{name} is fitted without a grammar: {error}")
         described.append({"group": group, "label": name, "structure": structure, "rhm": rhm})

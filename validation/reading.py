@@ -18,6 +18,8 @@ from zipf_rhm.validation.grouping import GRAMMAR, describe_groups, group_table, 
 from zipf_rhm.validation.tables import Source, load_table, name_rows
 
 MAX_CURVES = 2000
+TOTAL = r"^(?:grand |sub)?totals?:?$"
+SUMMARY = TOTAL + r"|^(?:sum|mean|average|avg|median|std|sd|stdev|sem|min|max):?$"
 
 
 class ReadOptions(TypedDict, total=False):
@@ -60,6 +62,7 @@ def read_curves(data: Source, errors: ArrayLike | None = None, **options: Unpack
     table = load_table(data, errors, wanted.score_header, notes)
     columns = identify(list(table.columns), wanted)
 
+    table = without_summaries(table, columns, notes)
     runs = measured_runs(table, columns, notes)
     table = table.loc[runs.index]
     groups = group_table(table, columns, runs["P"], grammar, notes)
@@ -69,7 +72,7 @@ def read_curves(data: Source, errors: ArrayLike | None = None, **options: Unpack
     require_distinct_runs(table, columns, runs, notes)
 
     first_rows = runs["curve"].drop_duplicates().sort_values().index
-    described = describe_groups(groups.loc[first_rows], notes)
+    described = describe_groups(groups.loc[first_rows], notes, strict=bool(grammar))
     curves = tuple(
         replace(arrange(rows), **description)
         for (_, rows), description in zip(runs.groupby("curve"), described, strict=True)
@@ -88,13 +91,34 @@ def arrange(runs: pd.DataFrame) -> Curve:
     return Curve.from_runs(runs["P"], runs["error"], seeds, runs["failed"])
 
 
+def cells_holding(column: "pd.Series[Any]", pattern: str) -> "pd.Series[bool]":
+    if pd.api.types.is_numeric_dtype(column):
+        return pd.Series(False, index=column.index)
+    return column.astype(str).str.contains(pattern, case=False, na=False)
+
+
+def without_summaries(table: pd.DataFrame, columns: Columns, notes: list[str]) -> pd.DataFrame:
+    """Spreadsheets end in totals and means, which are not runs. A model may well be called 'mean', though."""
+    summaries = pd.Series(False, index=table.index)
+    for name in filter(None, (columns.size, columns.seed)):
+        summaries |= cells_holding(table[name], SUMMARY)
+    for name in (*columns.labels, *columns.by, *columns.settings.values(), *columns.unused[:1]):
+        summaries |= cells_holding(table[name], TOTAL)
+    if summaries.any():
+        notes.append(f"Skipped as a summary of other rows: {name_rows(table.index[summaries])}.")
+    return table[~summaries]
+
+
 def measured_runs(table: pd.DataFrame, columns: Columns, notes: list[str]) -> pd.DataFrame:
     """The columns P, error, failed and perhaps seed, for the rows that count."""
     size, measure = table[columns.size], table[columns.measure]
-    sizes = parse_column(size, decimal_marks(measure), counts=True)
-    values = parse_column(measure, decimal_marks(size))
+    marks = decimal_marks(measure) or decimal_marks(size)
+    if not marks and cells_holding(measure, ",").all():
+        marks = {","}
+        notes.append(f"The commas in {columns.measure!r} are read as decimal marks.")
     failed = failures(table, columns)
-    values = values.mask(failed)
+    sizes = parse_column(size, decimal_marks(measure), counts=True)
+    values = parse_column(measure, marks).mask(failed)
 
     def refuse(column: "pd.Series[Any]", bad: "pd.Series[bool]", problem: str) -> None:
         if bad.any():
@@ -111,7 +135,7 @@ def measured_runs(table: pd.DataFrame, columns: Columns, notes: list[str]) -> pd
         refuse(column, extreme, "is not between 1e-50 and 1e50: correct it, or leave the cell empty")
     refuse(measure, sizes.isna() & values.notna(), f"has no {columns.size!r}: fill it in or remove the row")
 
-    signed = not pd.api.types.is_numeric_dtype(measure) and measure.astype(str).str.contains("%").any()
+    signed = cells_holding(measure, "%").any()
     in_percent = signed or PERCENT.search(columns.measure) or (columns.is_accuracy and values.max() > 1)
     if in_percent:
         values = values if signed else values / 100

@@ -21,6 +21,8 @@ MAX_ROWS = 500_000
 MAX_COLUMNS = 1000
 HEADER_LINES = 100
 SEPARATORS = ("\t", ";", ",", "|", " ")
+BLANK = ' \t,;|"'
+COMMENT = r"#(?:[ #]|$)|```|[|: ]*---[-|: ]*$"  # with the fences and rules of Markdown
 
 
 def name_rows(rows: "pd.Index[Any]") -> str:
@@ -58,7 +60,7 @@ def load_table(
 
 def require_rows(rows: int) -> None:
     if rows > MAX_ROWS:
-        raise InputError(f"the table has {rows:,} rows, above the limit of {MAX_ROWS:,}: split or thin it.")
+        raise InputError(f"the table has more than the limit of {MAX_ROWS:,} rows: split or thin it.")
 
 
 def from_arrays(sizes: Any, errors: ArrayLike) -> pd.DataFrame:
@@ -96,82 +98,68 @@ def from_path(path: Path, score_header: Callable[[list[str]], int], notes: list[
         raise InputError(f"{path} is not a table ({str(error).strip()}): check its quotes.") from None
 
 
-def find_header(lines: list[str], score_header: Callable[[list[str]], int]) -> tuple[int, str, int]:
-    """The line, separator and width of the header: the line that names the most wanted columns.
+def header_cells(line: str, separator: str) -> list[str]:
+    # NumPy's savetxt writes its header as a comment.
+    return next(csv.reader([line.removeprefix("# ").strip(" ")], delimiter=separator, skipinitialspace=True))
 
-    A title may name them too, so among equals the one whose next row holds numbers and is as wide wins.
+
+def find_header(lines: list[str], score_header: Callable[[list[str]], int]) -> tuple[int, str]:
+    """The line and the separator of the header, which names the most wanted columns.
+
+    A title may name them too, so among equals the line wins whose next row holds numbers and is as wide.
     """
-    filled = [number for number, line in enumerate(lines[:HEADER_LINES]) if line.strip(' \t,;|"')]
+    filled = [i for i, line in enumerate(lines[:HEADER_LINES]) if line.strip(BLANK)]
+    if not filled:
+        raise InputError(f"the file is empty in its first {HEADER_LINES} lines: start it with a header.")
     candidates = []
     for rank, separator in enumerate(SEPARATORS):
-        rows = [
-            next(csv.reader([lines[i].strip(" ")], delimiter=separator, skipinitialspace=True))
-            for i in filled
-        ]
-        for number, cells, below in zip(filled, rows, [*rows[1:], []], strict=False):
-            if len(cells) > MAX_COLUMNS:
-                continue
+        rows = [header_cells(lines[i], separator)[: MAX_COLUMNS + 1] for i in filled]
+        for number, cells, below in zip(filled, rows, [*rows[1:], []], strict=True):
             names = sum(bool(cell.strip()) for cell in cells)
             numbers = sum(cell.strip()[:1].isdigit() for cell in below)
-            merit = (
-                score_header(cells),
-                min(names, numbers, 2),
-                names > 1,
-                separator != " ",
-                len(cells) == len(below),
-            )
-            candidates.append((merit, -rank, -number, len(cells)))
-    if not candidates:
-        raise InputError(
-            f"the file has no header of at most {MAX_COLUMNS} columns: start it with a line like P,error."
-        )
-    _, rank, number, width = max(candidates)
-    return -number, SEPARATORS[-rank], width
+            shape = (min(names, numbers, 2), names > 1, separator != " ", len(cells) == len(below))
+            candidates.append((score_header(cells), shape, -rank, -number))
+    *_, rank, number = max(candidates)
+    return -number, SEPARATORS[-rank]
 
 
 def from_text(text: str, score_header: Callable[[list[str]], int], notes: list[str]) -> pd.DataFrame:
     """Every cell as text, indexed by line number."""
-    lines = text.rstrip("\x1a").split("\n")
-    first, separator, width = find_header(lines, score_header)
-    # Line numbers survive, because blank lines and comments stay as empty rows.
-    comments = [
-        i
-        for i in range(first + 1, len(lines))
-        if lines[i].startswith("#") and lines[i][1:2] in ("", " ", "#")
-    ]
-    body = (
-        pd.Series(lines, dtype=object)
-        .mask(np.isin(np.arange(len(lines)), comments), "")[first:]
-        .str.strip(" ")
-    )
-    require_rows(int((body != "").sum()) - 1)
-    most = min(max(line.count(separator) for line in body) + 1, width + 20)
+    lines = pd.Series(text.rstrip("\x1a").split("\n"), dtype=object).str.strip(" ")
+    lines.index = pd.RangeIndex(1, len(lines) + 1, name="line")
+    require_rows(int((lines != "").sum()) - HEADER_LINES)
+    first, separator = find_header(lines.iloc[:HEADER_LINES].tolist(), score_header)
+    above, body = lines.iloc[:first], lines.iloc[first + 1 :]
+    names = [" ".join(cell.split()) for cell in header_cells(lines.iloc[first], separator)]
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"the table has {len(names)} columns, above the limit of {MAX_COLUMNS}: drop some.")
+
+    # Comments become empty rows, so that line numbers survive. Spare columns catch cells beyond the header.
+    comments = body.str.match(COMMENT)
+    spare = max(0, min(max((line.count(separator) for line in body), default=0) + 1 - len(names), 20))
     cells = pd.read_csv(
-        io.StringIO("\n".join(body)),
+        io.StringIO("\n".join([separator.join(["x"] * (len(names) + spare)), *body.mask(comments, "")])),
         sep=separator,
-        names=range(most),
-        index_col=False,
+        header=None,
         dtype=str,
         na_filter=False,
         skip_blank_lines=False,
         skipinitialspace=True,
-    ).apply(lambda column: column.str.strip())
-    cells.index = pd.RangeIndex(first + 1, first + 1 + len(cells), name="line")
-    header, cells = cells.iloc[0], cells.iloc[1:]
-
-    if len(spilt := cells.index[(cells.iloc[:, width:] != "").any(axis=1)]):
+    ).iloc[1:]
+    cells = cells.apply(lambda column: column.str.strip()).set_axis(body.index[: len(cells)])
+    if len(spilt := cells.index[(cells.iloc[:, len(names) :] != "").any(axis=1)]):
         raise InputError(
-            f"{name_rows(spilt[:1])} has more cells than the {width} of the header: "
+            f"{name_rows(spilt[:1])} has more cells than the {len(names)} of the header: "
             "quote any value that holds the separator, or separate cells with semicolons."
         )
-    above = [i for i in range(first) if lines[i].strip(" \t,;|")]
-    repeats = cells.index[(cells == header).all(axis=1)]
+    cells = cells.iloc[:, : len(names)].set_axis(names, axis=1)
+    repeats = cells.index[(cells == names).all(axis=1)]
     for what, skipped in (
-        ("above the header", pd.Index(above) + 1),
-        ("as a comment", pd.Index(comments) + 1),
+        ("above the header", above.index[above.str.strip(BLANK) != ""]),
+        ("as a comment", body.index[comments]),
         ("as a repeat of the header", repeats),
     ):
         if len(skipped):
-            notes.append(f"Skipped {what}: {name_rows(skipped.rename('line'))}.")
-    named: pd.DataFrame = cells[(cells != "").any(axis=1)].drop(repeats).loc[:, header != ""]
-    return named.set_axis(list(header[header != ""]), axis=1)
+            notes.append(f"Skipped {what}: {name_rows(skipped)}.")
+    named: pd.DataFrame = cells[(cells != "").any(axis=1)].drop(repeats).loc[:, cells.columns != ""]
+    return named

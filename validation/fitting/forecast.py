@@ -98,7 +98,7 @@ def extrapolate(curve: Curve, sizes: ArrayLike, law: PowerLawFit | None = None) 
         law = fit_power_law(curve)
     trend = law or line
     residuals = y - np.log(trend.error(np.exp(x)))
-    mean = np.log(trend.error(P).clip(1e-300, 1e300)) + np.interp(at, x, residuals)
+    mean = np.log(trend.error(P).clip(min=1e-300)) + np.interp(at, x, residuals)
     variance = (FALL_DRIFT * (mean - y[0])) ** 2 * (at < x[0])
     if len(x) > 2:
         variance += roughness(x, residuals, np.ones(len(x)))

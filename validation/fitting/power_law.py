@@ -84,7 +84,8 @@ def starts(x: FloatArray, y: FloatArray, variance: FloatArray) -> FloatArray:
 
 def logarithm_cost(x: FloatArray, y: FloatArray, variance: FloatArray) -> float:
     """The cost of error = c - k ln P, which is what a power law becomes as its exponent goes to 0."""
-    line = np.polyval(np.polyfit(x, np.exp(y), 1, w=np.exp(-y) / np.sqrt(variance)), x)
+    basis, root = np.vander(x, 2), variance**-0.5
+    line = basis @ np.linalg.lstsq(basis * (root * np.exp(-y))[:, None], root)[0]
     return float(((np.log(line) - y) ** 2 / variance).sum()) if line.min() > 0 else np.inf
 
 

@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from scipy import optimize, special
+from scipy.linalg import block_diag
 
 from zipf_rhm.theory.arrays import FloatArray
 from zipf_rhm.theory.errors import InputError, require_choice
 from zipf_rhm.validation.curve import Curve
 from zipf_rhm.validation.fitting.estimate import Estimate
 from zipf_rhm.validation.fitting.finite_m import MAX_CURVES, MAX_POINTS, ModelFit, fit_model
-from zipf_rhm.validation.fitting.scatter import LEVEL, NEGLIGIBLE, Scatter, Uncertainty, t_quantile
+from zipf_rhm.validation.fitting.scatter import NEGLIGIBLE, Scatter, Uncertainty, t_quantile
 from zipf_rhm.validation.fitting.slope import fit_slope, require_sizes
 
 METHODS = ("model", "size", "both")
@@ -55,14 +57,22 @@ def overlap(
     return float(np.sqrt(np.mean(np.square(gaps)))) if gaps else None
 
 
+def bends(curves: Sequence[Curve]) -> bool:
+    """Whether the curves are bent in log-log: a t-test of one curvature, given a line for each."""
+    xs = [curve.log_sizes - curve.log_sizes.mean() for curve in curves]
+    lines = block_diag(*(np.vander(x, 2) for x in xs))
+    both = np.column_stack([np.concatenate(xs) ** 2, np.concatenate([curve.log_errors for curve in curves])])
+    square, y = (both - lines @ np.linalg.lstsq(lines, both)[0]).T
+    if (dof := len(y) - lines.shape[1] - 1) < 1 or np.abs(y).max() < NEGLIGIBLE:
+        return False
+    explained = (square @ y) ** 2 / (square @ square)
+    return bool(explained * dof > special.fdtri(1, dof, 0.99) * (y @ y - explained))
+
+
 def master_curve(
     curves: Sequence[Curve], *, both: bool
-) -> tuple[FloatArray, FloatArray, FloatArray, Uncertainty] | None:
-    """Slide the curves onto one cubic in log-log: ln scales, ln error scales, and the scales' sensitivity.
-
-    None if `both` axes are free and parallel straight lines do as well, for then either shift serves.
-    """
-    curves = [curve.coarsened(MAX_POINTS) for curve in curves]
+) -> tuple[FloatArray, FloatArray, FloatArray, Uncertainty]:
+    """Slide the curves onto one cubic in log-log: ln scales, ln error scales, and how sure the first are."""
     count, origin = len(curves), curves[0].log_sizes.mean()
     x = np.concatenate([curve.log_sizes for curve in curves]) - origin
     y = np.concatenate([curve.log_errors for curve in curves])
@@ -72,36 +82,25 @@ def master_curve(
     moving = later.shape[1] + lifts.shape[1]
     degree = min(3, len(x) - moving - 2)
 
-    parallel = np.column_stack([x, member])
-    lines = np.linalg.lstsq(parallel, y)[0]
-    straight_cost = float(((parallel @ lines - y) ** 2).sum())
-    if both and (degree < 2 or straight_cost < len(x) * NEGLIGIBLE**2):
-        return None
-
     def residuals(theta: FloatArray) -> FloatArray:
         shifts, heights, cubic = np.split(theta, [count - 1, moving])
         return np.asarray(np.polyval(cubic, x - later @ shifts) + lifts @ heights - y)
 
-    fits = []
-    for shifts in ((lines[1] - lines[2:]) / lines[0], x @ later / later.sum(0))[: 1 + both]:
+    def descend(shifts: FloatArray) -> Any:
         basis = np.column_stack([lifts, np.vander(x - later @ shifts, degree + 1)])
-        fits.append(
-            optimize.least_squares(residuals, np.append(shifts, np.linalg.lstsq(basis, y)[0]), max_nfev=100)
+        return optimize.least_squares(
+            residuals, np.append(shifts, np.linalg.lstsq(basis, y)[0]), max_nfev=100
         )
-    best = min(fits, key=lambda fit: fit.cost)
-    cost, dof, extra = 2 * best.cost, len(x) - len(best.x), len(best.x) - parallel.shape[1]
-    if (
-        both
-        and special.fdtrc(extra, dof, max(straight_cost - cost, 0) / extra / (cost / dof + 1e-300))
-        > (1 - LEVEL) / 5
-    ):
-        return None
+
+    slope, *levels = np.linalg.lstsq(np.column_stack([x, member]), y)[0]
+    starts = [(levels[0] - np.array(levels[1:])) / slope, x @ later / later.sum(0)]
+    best = min(map(descend, starts), key=lambda fit: float(fit.cost))
     sensitivity = np.vstack([np.zeros(len(x)), np.linalg.pinv(np.asarray(best.jac))[: count - 1]])
-    heights = np.append(0, best.x[count - 1 : moving]) if both else np.zeros(count)
-    uncertainty = Uncertainty(Scatter.joined(curves), np.ones(len(x)), cost, dof)
+    shifts, heights = best.x[: count - 1], best.x[count - 1 : moving] if both else np.zeros(count - 1)
+    uncertainty = Uncertainty(Scatter.joined(curves), np.ones(len(x)), 2 * best.cost, len(x) - len(best.x))
     return (
-        np.append(0, best.x[: count - 1]).clip(-300, 300),
-        heights.clip(-300, 300),
+        np.append(0, shifts).clip(-300, 300),
+        np.append(0, heights).clip(-300, 300),
         sensitivity,
         uncertainty,
     )
@@ -145,7 +144,7 @@ def collapse(curves: Sequence[Curve], method: str = "model") -> Collapse:
     if known := len(structures) == len(curves):
         gaps["paper"] = overlap(curves, np.array([curve.scale for curve in curves]))
 
-    joint = None
+    joint, pooled = None, [curve.coarsened(MAX_POINTS) for curve in curves]
     if method == "model":
         joint = fit_model(*curves)
         log_scales, heights, sensitivity, uncertainty = (
@@ -154,8 +153,8 @@ def collapse(curves: Sequence[Curve], method: str = "model") -> Collapse:
             joint.scale_sensitivity,
             joint.uncertainty,
         )
-    elif slid := master_curve(curves, both=method == "both"):
-        log_scales, heights, sensitivity, uncertainty = slid
+    elif method == "size" or bends(pooled):
+        log_scales, heights, sensitivity, uncertainty = master_curve(pooled, both=method == "both")
     else:
         statement = (
             "The two scales cannot both be fixed: as far as the data show, these are pure power laws, "

@@ -25,7 +25,9 @@ class SlopeFit:
         return self.exponent.value > NEGLIGIBLE
 
     def error(self, sizes: ArrayLike) -> FloatArray:
-        return np.asarray(np.exp(self.log_amplitude - self.exponent.value * np.log(sizes)))
+        return np.asarray(
+            np.exp(np.clip(self.log_amplitude - self.exponent.value * np.log(sizes), -700, 700))
+        )
 
 
 def require_sizes(curve: Curve, needed: int, what: str) -> None:

@@ -109,4 +109,4 @@ class Problem:
             near = distance <= 2 * distance.min() + reach / 2
             return float(exponents[last] + outward * (share * distance)[near].max())
 
-        return crossing(inside[0], -1), crossing(inside[-1], 1)
+        return min(crossing(inside[0], -1), float(best[0])), max(crossing(inside[-1], 1), float(best[0]))

@@ -1,7 +1,6 @@
 """Plots of curves and fits. Each takes the axes to draw on, or makes them, and returns them."""
 
 import contextlib
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,6 +17,7 @@ from zipf_rhm.validation.curve import Curve
 from zipf_rhm.validation.fitting.rescaling import Collapse
 from zipf_rhm.validation.fitting.slope import local_slopes
 from zipf_rhm.validation.reporting.style import COLOURS, GUIDE, new_figure, plain, series_style, styled
+from zipf_rhm.validation.reporting.summary import printable
 from zipf_rhm.validation.verdict import NAMES
 
 SIZE_LABEL, ERROR_LABEL = "training set size $P$", "test error"
@@ -33,7 +33,7 @@ def axes_or_new(ax: Axes | None) -> Axes:
 
 def short(text: str) -> str:
     """A user's text, safe and brief enough for a label."""
-    return plain(textwrap.shorten(text, 48, placeholder="...") if " " in text[:45] else text[:48])
+    return plain(printable(text if len(text) <= 56 else f"{text[:27]}...{text[-26:]}"))
 
 
 def power_label(value: float, _: int | None = None) -> str:
