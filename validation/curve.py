@@ -13,6 +13,7 @@ from zipf_rhm.theory.rhm import RHM
 
 GroupValue = str | int | float | None
 
+UNNAMED = "curve"
 LARGEST = 1e50  # of sizes and errors, so that their squares and ratios stay within floats
 
 
@@ -39,7 +40,7 @@ class Curve:
     sizes: FloatArray
     errors: FloatArray
     failures: IntArray
-    label: str = ""
+    label: str = UNNAMED
     group: Mapping[str, GroupValue] = field(default_factory=dict)
     structure: Structure | None = None
     rhm: RHM | None = None  # for comparison only: no fit reads it

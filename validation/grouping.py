@@ -13,7 +13,7 @@ from zipf_rhm.theory.parameters import as_integer, as_zipf_exponent
 from zipf_rhm.theory.rhm import RHM
 from zipf_rhm.validation.cells import parse_column
 from zipf_rhm.validation.columns import Columns, listing
-from zipf_rhm.validation.curve import Curve, GroupValue, Structure
+from zipf_rhm.validation.curve import UNNAMED, Curve, GroupValue, Structure
 from zipf_rhm.validation.tables import name_rows
 
 Group = Mapping[str, GroupValue]
@@ -163,7 +163,7 @@ def describe_groups(table: pd.DataFrame, notes: list[str], *, strict: bool) -> l
         notes.append(f"The grammar is taken to have {', '.join(assumed)}.")
     described = []
     for group in groups:
-        name = label(group, names) or "curve"
+        name = label(group, names) or UNNAMED
         try:
             structure, rhm = grammar_of(group)
         except InputError as error:

@@ -23,6 +23,10 @@ class Estimate:
     def contains(self, value: float) -> bool:
         return self.low is not None and self.high is not None and self.low <= value <= self.high
 
+    def __format__(self, spec: str) -> str:
+        spec = spec or "z.3f"
+        interval = "" if self.half_width is None else f" [{self.low:{spec}}, {self.high:{spec}}]"
+        return f"{self.value:{spec}}{interval}"
+
     def __str__(self) -> str:
-        interval = "" if self.half_width is None else f" [{self.low:z.3f}, {self.high:z.3f}]"
-        return f"{self.value:z.3f}{interval}"
+        return format(self)

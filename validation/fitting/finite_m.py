@@ -36,7 +36,7 @@ class ModelFit:
     """The fit of one curve, or of several that share everything but their scale."""
 
     exponent: Estimate
-    identified: bool  # false if the interval is very wide, or reaches a = 0 or the largest a tried
+    identified: bool  # false with only 4 sizes, or if the interval is very wide or reaches a bound
     goodness: Goodness  # its test is that of the one-stage shape
     shared: FloatArray
     log_scales: FloatArray  # (curves,): rule k is learnt near P = scale / f_k
@@ -143,6 +143,25 @@ def search(points: Points, problem: Problem, dof: int) -> Solutions:
     )
 
 
+def refit(
+    points: Points, found: Solutions, variance: FloatArray, dof: int
+) -> tuple[Problem, Solutions, FloatArray, int]:
+    """For residuals above the noise: add the second stage if it halves them, and take what is left as noise.
+
+    With the variances so raised, the prior has its due weight against a shape that is only roughly right.
+    """
+    upper = shape.UPPER
+    if dof > 1:
+        staged = explore(
+            points.problem(variance, shape.TWO_STAGE_UPPER), points.starts(shape.TWO_STAGE_STARTS)
+        )
+        if staged.costs.min() / (dof - 1) < found.costs.min() / dof / 2:
+            upper, found, dof = shape.TWO_STAGE_UPPER, found + staged, dof - 1
+    variance = variance * max(1, found.costs.min() / dof)
+    problem = points.problem(variance, upper)
+    return problem, explore(problem, found.parameters), variance, dof
+
+
 def require_fittable(curves: Sequence[Curve]) -> tuple[Structure, ...]:
     structures = tuple(curve.structure for curve in curves if curve.structure)
     if not curves or len(structures) < len(curves):
@@ -182,11 +201,8 @@ def fit_model(*curves: Curve) -> ModelFit:
     # The test needs the residuals that are least by the measure of the seeds alone.
     tested = points.problem(scatter.variance).solve(found.best[None]) if scatter.variance.all() else found
     goodness = Goodness.of(points.residuals(tested.best[None])[0][0], scatter, parameters)
-    if goodness.verdict != "consistent" and 1 < dof < found.costs.min():
-        staged = points.problem(variance, shape.TWO_STAGE_UPPER)
-        better = explore(staged, points.starts(shape.TWO_STAGE_STARTS))
-        if better.costs.min() / (dof - 1) < found.costs.min() / dof / 2:
-            problem, found, dof = staged, found + better, dof - 1
+    if goodness.verdict != "consistent" and found.costs.min() > dof:
+        problem, found, variance, dof = refit(points, found, variance, dof)
 
     best, residuals = found.best, points.residuals(found.best[None])[0][0]
     cost = float((residuals**2 / variance).sum())
@@ -202,7 +218,11 @@ def fit_model(*curves: Curve) -> ModelFit:
     low, high = np.clip(best[0] + reach, shape.LOWER[0], shape.UPPER[0]).tolist()
     return ModelFit(
         Estimate(float(best[0]), low, high),
-        bool(shape.LOWER[0] < low and high < min(shape.UPPER[0], low + WIDEST)),
+        bool(
+            len(points.y) > parameters + 1
+            and shape.LOWER[0] < low
+            and high < min(shape.UPPER[0], low + WIDEST)
+        ),
         replace(goodness, rms=float(np.sqrt(np.mean(residuals**2)))),
         best[:SHARED],
         best[SHARED:] + points.centres,

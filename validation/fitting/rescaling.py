@@ -6,7 +6,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 from scipy.linalg import block_diag
 
 from zipf_rhm.theory.arrays import FloatArray
@@ -73,6 +73,8 @@ def master_curve(
     curves: Sequence[Curve], *, both: bool
 ) -> tuple[FloatArray, FloatArray, FloatArray, Uncertainty]:
     """Slide the curves onto one cubic in log-log: ln scales, ln error scales, and how sure the first are."""
+    from scipy import optimize  # slow to import, and needed nowhere else
+
     count, origin = len(curves), curves[0].log_sizes.mean()
     x = np.concatenate([curve.log_sizes for curve in curves]) - origin
     y = np.concatenate([curve.log_errors for curve in curves])
@@ -170,6 +172,8 @@ def collapse(curves: Sequence[Curve], method: str = "model") -> Collapse:
             scale_exponent(log_m, log_scales - log_n_c, sensitivity, uncertainty),
             structures[0].L - 1,
         )
+    if z and joint and not joint.identified:
+        z = Estimate(z.value)  # its interval is a linearisation about the exponent
     return Collapse(
         tuple(curves),
         method,

@@ -2,7 +2,6 @@
 
 import base64
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cache
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
     from zipf_rhm.validation.report import Report
     from zipf_rhm.validation.reporting.figures import SavedFigure
 
+LATEX_HEADINGS = {"slope": "plain slope", "power_law": "with a floor", "model": "finite-$m$ model"}
 LATEX_ESCAPES = str.maketrans(
     {char: f"\\{char}" for char in "#$%&_{}"}
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "|": r"\textbar{}"}
@@ -107,23 +107,34 @@ def as_json(report: "Report") -> dict[str, Any]:
     }
 
 
+def latex_cell(found: Analysis, name: str) -> str:
+    if (fit := found.fits[name]) is None:
+        return "--"
+    value, low, high = fit.exponent.value, fit.exponent.low, fit.exponent.high
+    number = rf"\mathbf{{{value:z.3f}}}" if name == found.verdict.quote else f"{value:z.3f}"
+    reach = "" if low is None or high is None else f"^{{+{high - value:.3f}}}_{{-{value - low:.3f}}}"
+    return f"${number}{reach}$" + r"$^\dagger$" * (fit.goodness.verdict == "misfit")
+
+
 def as_latex(report: "Report") -> str:
-    table = rows.exponent_table(report.curves)
-
-    def line(cells: list[str], marked: int | None = None) -> str:
-        # Braces keep a leading [ or * from being read as part of the \\ before it.
-        texts = [printable(cell).translate(LATEX_ESCAPES) for cell in cells]
-        texts[0] = f"{{{texts[0]}}}"
-        texts[1:] = [re.sub(r"-(?=\d|$)", "$-$", text) for text in texts[1:]]
-        return " & ".join(rf"\textbf{{{t}}}" if j == marked else t for j, t in enumerate(texts)) + r" \\"
-
+    names, compared = rows.estimates_shown(report.curves), any(found.alpha for found in report.curves)
+    header = ["curve", *(LATEX_HEADINGS[name] for name in names), *["$a/(1+a)$"] * compared]
+    body = [
+        [
+            # Braces keep a leading [ or * from being read as part of the \\ before it.
+            f"{{{printable(found.curve.label).translate(LATEX_ESCAPES)}}}",
+            *(latex_cell(found, name) for name in names),
+            *[f"${found.alpha:.3f}$" if found.alpha else "--"] * compared,
+        ]
+        for found in report.curves
+    ]
     lines = [
-        r"% Exponents with 95% intervals; the one to quote is bold. Needs \usepackage{booktabs}.",
-        rf"\begin{{tabular}}{{l{'c' * (len(table.header) - 2)}l}}",
+        r"% Exponents with 95% intervals. Bold: the one to quote, if any is identified. Dagger: a misfit.",
+        r"% Needs \usepackage{booktabs}.",
+        rf"\begin{{tabular}}{{@{{}}{'l' * len(header)}@{{}}}}",
         r"\toprule",
-        line(table.header).replace("a/(1+a)", "$a/(1+a)$"),
-        r"\midrule",
-        *map(line, table.rows, table.marked),
+        " & ".join(header) + r" \\ \midrule",
+        *(" & ".join(cells) + r" \\[2pt]" for cells in body),
         r"\bottomrule",
         r"\end{tabular}",
     ]

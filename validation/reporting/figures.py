@@ -1,15 +1,18 @@
 """The figures of a report, with their captions."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from zipf_rhm.validation.curve import Curve
 from zipf_rhm.validation.reporting import plots
-from zipf_rhm.validation.reporting.style import COLUMN_WIDTH, new_figure, save_figure
+from zipf_rhm.validation.reporting.drawing import is_bulky, short
+from zipf_rhm.validation.reporting.style import ASPECT, COLUMN_WIDTH, new_figure, save_figure
 
 if TYPE_CHECKING:
     from zipf_rhm.validation.report import Report
@@ -31,6 +34,12 @@ class SavedFigure:
     caption: str
 
 
+def panels(curves: Sequence[Curve], columns: int) -> tuple[Figure, list[Axes]]:
+    """Taller where the legend goes above the axes."""
+    legend_rows = (len(curves) + 2) * is_bulky([curve.label for curve in curves])
+    return new_figure(1, columns, aspect=ASPECT + 0.035 * legend_rows)
+
+
 def draw(report: "Report") -> Iterator[tuple[str, Figure, str]]:
     """The name, figure and caption of each."""
     results, reading = report.curves[:MOST_CURVES], report.reading
@@ -41,8 +50,8 @@ def draw(report: "Report") -> Iterator[tuple[str, Figure, str]]:
         plots.plot_exponents(results, ax)
         yield "exponents", figure, "Estimates with 95% intervals. The one to quote is filled."
 
-    size_label = plots.SIZE_LABEL if reading.size_name == "P" else plots.short(reading.size_name)
-    error_label = plots.ERROR_LABEL if reading.error_name == "error" else plots.short(reading.error_name)
+    size_label = plots.SIZE_LABEL if reading.size_name == "P" else short(reading.size_name)
+    error_label = plots.ERROR_LABEL if reading.error_name == "error" else short(reading.error_name)
     per_figure = math.ceil(len(results) / math.ceil(len(results) / PER_FIGURE))
     for start in range(0, len(results), per_figure):
         shown = results[start : start + per_figure]
@@ -53,7 +62,7 @@ def draw(report: "Report") -> Iterator[tuple[str, Figure, str]]:
             + ZEROS * any(c.censored.any() for c in curves)
         )
         if has_grammar := all(curve.scale for curve in curves):
-            figure, (raw, rescaled) = new_figure(1, 2)
+            figure, (raw, rescaled) = panels(curves, 2)
             plots.plot_curves(curves, raw)
             plots.plot_curves(curves, rescaled, overlay=("eq7",), rescale=True)
             yield (
@@ -63,7 +72,7 @@ def draw(report: "Report") -> Iterator[tuple[str, Figure, str]]:
             )
         if has_grammar and not any(found.slope for found in shown):
             continue
-        figure, (fits,) = new_figure()
+        figure, (fits,) = panels(curves, 1)
         plots.plot_fits(shown, fits).set(xlabel=size_label, ylabel=error_label)
         stars = " Stars are predictions, with 95% intervals." * any(found.predictions for found in shown)
         yield (
@@ -72,7 +81,7 @@ def draw(report: "Report") -> Iterator[tuple[str, Figure, str]]:
             f"{points} Lines are the finite-m model where it applies, else the power law.{stars}",
         )
         if any(found.slope for found in shown):
-            figure, (residuals, slopes) = new_figure(1, 2)
+            figure, (residuals, slopes) = panels(curves, 2)
             plots.plot_residuals(shown, residuals).set(xlabel=size_label)
             plots.plot_local_slopes(shown, slopes).set(xlabel=size_label)
             yield (
@@ -83,7 +92,7 @@ def draw(report: "Report") -> Iterator[tuple[str, Figure, str]]:
 
     for name, collapse in list(report.collapses.items())[:MOST_COLLAPSES]:
         if collapse.scales is not None:
-            figure, axes = new_figure(1, 2 if collapse.z else 1)
+            figure, axes = panels(collapse.curves, 2 if collapse.z else 1)
             plots.plot_collapse(collapse, axes[0])
             if collapse.z:
                 plots.plot_scales(collapse, axes[1])

@@ -32,10 +32,13 @@ def status(found: Analysis) -> str:
     return {True: "agrees", False: "disagrees", None: "identified"}[verdict.agrees]
 
 
+def estimates_shown(curves: Sequence[Analysis]) -> list[str]:
+    return [name for name in NAMES if name != "model" or any(found.curve.structure for found in curves)]
+
+
 def exponent_table(curves: Sequence[Analysis]) -> Table:
     """The estimate to quote is marked. Columns that no curve could fill are left out."""
-    names = [name for name in NAMES if name != "model" or any(found.curve.structure for found in curves)]
-    compared = any(found.alpha for found in curves)
+    names, compared = estimates_shown(curves), any(found.alpha for found in curves)
     rows = [
         [
             found.curve.label,
