@@ -60,7 +60,7 @@ class Grammar:
     def expand(self, parents: IntArray, ranks: Sequence[IntArray]) -> Trees:
         """Apply the rules `ranks` (shaped as `Trees.ranks`) to labels, or to symbols of level len(ranks)."""
         m, s = self.rhm.m, self.rhm.s
-        symbols = [parents.reshape(ranks[-1].shape)]
+        symbols: list[IntArray] = [parents.reshape(ranks[-1].shape)]
         for table, k in zip(self.rules[: len(ranks)][::-1], ranks[::-1], strict=True):
             children = table.reshape(-1, s).take(symbols[-1] * m + k, axis=0)
             symbols.append(children.reshape(len(k), k.shape[1] * s))

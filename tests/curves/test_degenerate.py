@@ -37,7 +37,7 @@ def test_negative_a_ends_in_a_cliff():
 def test_infinite_m_is_the_limit_in_units_of_the_scale():
     infinite, huge = (LearningCurve(**BASE | {"m": m}) for m in (sp.oo, 10**30))
     x = np.array([2.0, 50, 1e6])
-    for name in set(theory.CURVES) - {"memorisation"}:
+    for name in set(theory.CURVES) - {"memorisation", "refined"}:
         assert infinite.predict(x, name) == pytest.approx(huge.predict(x * 1e31, name), rel=1e-12)
     assert infinite.amplitude == sp.sqrt(6) / sp.pi
     assert LearningCurve(**BASE | {"m": sp.oo, "L": 1}).scale == 10

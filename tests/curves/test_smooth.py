@@ -104,7 +104,7 @@ def test_memorisation_approaches_its_logarithmic_tail():
 
 @pytest.mark.parametrize("name", theory.CURVES)
 def test_every_curve_can_be_inverted(name):
-    curve = LearningCurve(**BASE | {"m": 1000, "a": 1})
+    curve = LearningCurve(**BASE | {"v": 1000, "m": 1000, "a": 1})
     P = float(curve.sample_size(0.02, name))
     before, after = curve.predict([P * (1 - 1e-6), P * (1 + 1e-9)], name)
     assert before > 0.02 >= after

@@ -111,7 +111,7 @@ def test_tail_sum_reaches_any_precision(a, start):
 
 def test_symbolic_curve_takes_numbers_afterwards():
     curve = LearningCurve()
-    values = {getattr(curve, name): value for name, value in BASE.items()} | {curve.P: 1600}
+    values = {getattr(curve, name): value for name, value in BASE.items()} | {curve.P: 1600, curve.v: 10}
     for name in theory.CURVES:
         later = curve.error(curve=name).xreplace(values).doit()
         assert float(later) == pytest.approx(theory.predict(RHM(**BASE), 1600, name), rel=1e-12)

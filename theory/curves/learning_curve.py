@@ -21,6 +21,7 @@ from zipf_rhm.theory.curves.formulas import filled_in
 from zipf_rhm.theory.curves.laws import Zipf
 from zipf_rhm.theory.curves.model import Model, is_list, size
 from zipf_rhm.theory.curves.nodes import AnyFails, Clip, substitute
+from zipf_rhm.theory.curves.refined import refined_amplitude
 from zipf_rhm.theory.curves.window import Window, window
 from zipf_rhm.theory.errors import InputError, require_choice
 from zipf_rhm.theory.parameters import as_integer
@@ -195,7 +196,9 @@ class LearningCurve(Model):
     def tail_amplitude(self, curve: str = "staircase") -> sp.Expr:
         """A in error ~ A x^-alpha, for 1 << x << P_m/P0."""
         amplitudes = series.tail_amplitudes()
-        require_choice("curve", curve, amplitudes)
+        require_choice("curve", curve, [*amplitudes, "refined"])
+        if curve == "refined":
+            return refined_amplitude(self)
         amplitude, guesses = amplitudes[curve]
         return (self.chance if guesses else 1) * filled_in(amplitude, self, self.P)
 

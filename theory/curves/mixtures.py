@@ -1,6 +1,7 @@
 """Sums of many exponentials in floats: short quadrature rules that stand in for long sums."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ BLOCK = 1 << 20
 PANELS_PER_UNIT = 64
 PANEL_NODES = 9
 LOG_UNSEEN = -40.0  # a rule expected e^-40 times is as good as absent
+
+Kernel = Callable[[FloatArray], FloatArray]
 
 
 class Spectrum(NamedTuple):
@@ -120,34 +123,40 @@ def product_spectrum(factors: list[tuple[Spectrum, int]], floor: float) -> Spect
     return product
 
 
-def summed(weights: FloatArray, rates: FloatArray, times: FloatArray) -> FloatArray:
+def summed(weights: FloatArray, rates: FloatArray, times: FloatArray, kernel: Kernel) -> FloatArray:
     blocks = np.array_split(times, len(times) * len(rates) // BLOCK + 1)
-    return np.concatenate([np.exp(-block[:, None] * rates) @ weights for block in blocks])
+    return np.concatenate([kernel(block[:, None] * rates) @ weights for block in blocks])
 
 
-def interpolated(weights: FloatArray, rates: FloatArray, times: FloatArray) -> FloatArray:
+def interpolated(weights: FloatArray, rates: FloatArray, times: FloatArray, kernel: Kernel) -> FloatArray:
     """`summed`, from Chebyshev fits of its logarithm on narrow panels of log time."""
     position = np.log(times) * PANELS_PER_UNIT
     first = math.floor(position.min())
     panel = (position - first).astype(np.intp)
     points = chebyshev.chebpts1(PANEL_NODES)
     grid = np.exp((first + np.arange(panel.max() + 1) + (points[:, None] + 1) / 2) / PANELS_PER_UNIT)
-    samples = np.log(summed(weights, rates, grid.ravel())).reshape(grid.shape)
+    samples = np.log(summed(weights, rates, grid.ravel(), kernel)).reshape(grid.shape)
     coefficients = np.linalg.solve(chebyshev.chebvander(points, PANEL_NODES - 1), samples)
     local = 2 * (position - first - panel) - 1
     values: FloatArray = np.exp(chebyshev.chebval(local, coefficients[:, panel], tensor=False))
     rough = (np.abs(coefficients[-1]) > 1e-12)[panel]
-    values[rough] = summed(weights, rates, times[rough])
+    values[rough] = summed(weights, rates, times[rough], kernel)
     return values
+
+
+def mixture(weights: FloatArray, rates: FloatArray, times: FloatArray, kernel: Kernel) -> FloatArray:
+    """The sum of weight * kernel(rate * time), for each time."""
+    samples = PANEL_NODES * PANELS_PER_UNIT * (math.log(times.max()) - math.log(times.min()) + 1)
+    method = interpolated if len(times) > 2 * samples and len(rates) > PANEL_NODES else summed
+    return method(weights, rates, times, kernel)
 
 
 def decay(weights: FloatArray, rates: FloatArray, times: FloatArray) -> FloatArray:
     """The sum of weight * exp(-rate * time), for each time."""
     times = times.clip(1e-300, 1e300)
     weights, rates = weights[weights > 0], rates[weights > 0]
-    samples = PANEL_NODES * PANELS_PER_UNIT * (math.log(times.max()) - math.log(times.min()) + 1)
-    method = interpolated if len(times) > 2 * samples and len(rates) > PANEL_NODES else summed
     # Without its slowest exponential the sum stays positive and tame, however far the tail.
     slowest = rates.min()
-    values: FloatArray = np.minimum(np.exp(-slowest * times) * method(weights, rates - slowest, times), 1)
+    rest = mixture(weights, rates - slowest, times, lambda z: np.exp(-z))
+    values: FloatArray = np.minimum(np.exp(-slowest * times) * rest, 1)
     return values

@@ -11,6 +11,7 @@ from zipf_rhm.theory.arrays import FloatArray
 from zipf_rhm.theory.curves import formulas, symbols
 from zipf_rhm.theory.curves.evaluation import evaluate
 from zipf_rhm.theory.curves.model import Model
+from zipf_rhm.theory.curves.refined import refined
 from zipf_rhm.theory.errors import InputError, require_choice
 from zipf_rhm.theory.rhm import RHM
 
@@ -61,6 +62,12 @@ CURVES = {
         "heuristic",
         "Softened steps in every layer, with the data pooled over positions that share weights.",
         formulas.smooth,
+    ),
+    "refined": Curve(
+        "refined",
+        "heuristic",
+        "The hierarchy is learnt first, and then the rare rules. Three constants are calibrated on CNNs.",
+        refined,
     ),
     "memorisation": Curve(
         "memorisation",

@@ -4,6 +4,7 @@ kappa = (x/H)^(1/(1+a)) is the rank whose threshold is P, theta = ceil(kappa) - 
 delta = zeta(1+a, m+1)/H is the mass that an infinite Zipf law would have beyond rank m.
 """
 
+from collections.abc import Callable
 from functools import cache
 
 import sympy as sp
@@ -105,13 +106,13 @@ def trend_inverse() -> sp.Expr:
 
 
 @cache
-def damping() -> sp.Expr:
-    """The factor on the amplitude when a rule stays unresolved with probability exp(-z), z = x f_k."""
+def damping(unresolved: Callable[[sp.Expr], sp.Expr] = lambda z: sp.exp(-z)) -> sp.Expr:
+    """The factor on the amplitude when a rule stays unresolved with probability unresolved(z), z = x f_k."""
     z = sp.Symbol("z", positive=True)
     _, alpha = power_law()
     # The mass of the rules with x f_k < z is c (x/z)^-alpha, which is z^alpha in units of the sharp cutoff's.
     exponent = sp.Dummy(positive=True)
-    average = sp.integrate(z**exponent * -sp.exp(-z).diff(z), (z, 0, sp.oo))
+    average = sp.integrate(z**exponent * -unresolved(z).diff(z), (z, 0, sp.oo), conds="none")
     return average.subs(exponent, alpha)
 
 
