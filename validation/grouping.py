@@ -41,7 +41,7 @@ def group_table(
     for name, column in (columns.settings | others).items():
         values = group_values(table[column], numeric=name in (*GRAMMAR, *DERIVED))
         certain = column in columns.by or columns.stopped_by or (has_grammar and name in GRAMMAR)
-        if not certain and changes_with_size(values, sizes):
+        if not certain and changes_with_size(values, sizes) and values.groupby(sizes).nunique().max() == 1:
             notes.append(
                 f"{column!r} changes with the size, so it does not separate curves: --by would make it."
             )

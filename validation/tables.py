@@ -125,7 +125,7 @@ def find_header(lines: list[str], score_header: Callable[[list[str]], int]) -> t
 
 def from_text(text: str, score_header: Callable[[list[str]], int], notes: list[str]) -> pd.DataFrame:
     """Every cell as text, indexed by line number."""
-    lines = pd.Series(text.rstrip("\x1a").split("\n"), dtype=object).str.strip(" ")
+    lines = pd.Series(text.replace("\0", "").rstrip("\x1a").split("\n"), dtype=object).str.strip(" ")
     lines.index = pd.RangeIndex(1, len(lines) + 1, name="line")
     require_rows(int((lines != "").sum()) - HEADER_LINES)
     first, separator = find_header(lines.iloc[:HEADER_LINES].tolist(), score_header)

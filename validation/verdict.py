@@ -73,12 +73,9 @@ def judge_model(model: ModelFit, curve: Curve) -> Verdict:
     """Also for a joint fit, with any one of its curves."""
     misfit, alpha = model.goodness.verdict == "misfit", curve.rhm.alpha if curve.rhm else None
     if not model.identified:
-        reach = f"allows {model.exponent.low:.2f} to {model.exponent.high:.2f}"
-        if (count := len(model.uncertainty.variance)) <= 4:
-            reach = f"has about as many parameters as the {count} usable sizes"
         return unidentified(
-            f"The data do not identify the exponent: the finite-m model {'misfits, and ' * misfit}{reach}. "
-            "Add sizes, or raise m, so that more points lie between saturation and the cut-off.",
+            f"The data do not identify the exponent: the finite-m model {'misfits, and ' * misfit}"
+            f"{model.doubt}. Add sizes, or raise m, so that more points lie between saturation and cut-off.",
             misfit=misfit,
         )
     if curve.rhm and alpha is None:

@@ -81,6 +81,12 @@ def test_a_saturated_curve_identifies_nothing():
     assert "do not identify" in found.verdict.statement
 
 
+def test_one_stretched_step_is_not_taken_for_a_steep_zipf_law():
+    x = np.logspace(0, 2, 8)
+    found = validation.fit(400 * x, 0.95 * np.exp(-((x / 6) ** 0.7)) + 1e-4, m=20).curves[0]
+    assert found.verdict.quote is None
+
+
 def test_a_real_curve_with_one_seed():
     # Converged CNNs at n_c = v = m = 100, L = 2, a = 2, from a trainer independent of this package.
     sizes = [1e4, 3e4, 1e5, 3e5, 1e6, 3e6, 1e7]

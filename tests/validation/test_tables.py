@@ -154,6 +154,14 @@ def test_columns_separate_curves_unless_they_follow_the_size(table):
     assert "'model' changes with the size" in " ".join(growing.notes)
 
 
+def test_named_rows_of_one_size_are_never_pooled(table):
+    assert labels(table("model,P,error\nnet,1,.5\nnet,2,.4\nchance,2,.9\nhuman,2,.1\n")) == [
+        "chance",
+        "human",
+        "net",
+    ]
+
+
 def test_a_column_that_may_separate_curves_is_pointed_out(table):
     text = "lr,seed,P,error\n1,0,1,.5\n1,0,2,.4\n2,1,1,.3\n2,1,2,.2\n"
     assert "differ in 'lr'" in validation.read_curves(table(text)).notes[0]

@@ -28,6 +28,7 @@ CORRECTION_ERROR = 0.2
 EXPONENT_ERROR = 0.015
 # A few residuals say little of their own size, so the expected size counts as this many more.
 EXPECTED_DOF = 2
+FEWEST_RULES = 2.5
 WIDEST = 0.5  # an interval this wide is shaped by the prior rather than by the data
 
 
@@ -36,13 +37,17 @@ class ModelFit:
     """The fit of one curve, or of several that share everything but their scale."""
 
     exponent: Estimate
-    identified: bool  # false with only 4 sizes, or if the interval is very wide or reaches a bound
+    doubt: str | None  # why the data do not identify the exponent
     goodness: Goodness  # its test is that of the one-stage shape
     shared: FloatArray
     log_scales: FloatArray  # (curves,): rule k is learnt near P = scale / f_k
     structures: tuple[Structure, ...]
     scale_sensitivity: FloatArray  # (curves, points)
     uncertainty: Uncertainty
+
+    @property
+    def identified(self) -> bool:
+        return self.doubt is None
 
     @property
     def scales(self) -> FloatArray:
@@ -216,13 +221,18 @@ def fit_model(*curves: Curve) -> ModelFit:
     systematic = np.hypot(CORRECTION_ERROR * (best[0] + x @ points.y / (x @ x)), EXPONENT_ERROR)
     reach = np.hypot(np.array(ends) - best[0], systematic) * [-1, 1]
     low, high = np.clip(best[0] + reach, shape.LOWER[0], shape.UPPER[0]).tolist()
+    learnt = max(
+        shape.rules_learnt(best, own[-1] - log_scale, structure)
+        for own, log_scale, structure in zip(points.x, best[SHARED:], structures, strict=True)
+    )
+    doubts = {
+        f"allows {low:.2f} to {high:.2f}": low <= shape.LOWER[0] or high >= min(shape.UPPER[0], low + WIDEST),
+        f"has about as many parameters as the {len(x)} usable sizes": len(x) <= parameters + 1,
+        "sees only the first two rules being learnt, which is no power law": learnt < FEWEST_RULES,
+    }
     return ModelFit(
         Estimate(float(best[0]), low, high),
-        bool(
-            len(points.y) > parameters + 1
-            and shape.LOWER[0] < low
-            and high < min(shape.UPPER[0], low + WIDEST)
-        ),
+        next((text for text, applies in doubts.items() if applies), None),
         replace(goodness, rms=float(np.sqrt(np.mean(residuals**2)))),
         best[:SHARED],
         best[SHARED:] + points.centres,

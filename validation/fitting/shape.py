@@ -42,6 +42,12 @@ def describe(shared: FloatArray) -> dict[str, float | None]:
     }
 
 
+def rules_learnt(shared: FloatArray, log_x: float, structure: Structure) -> float:
+    """The rank whose threshold lies at ln(P / scale) = `log_x`."""
+    sigma, (log_rank, log_count) = 1 / (1 - shared[0]), rank_bins(structure.m)
+    return float(np.exp((log_x - np.log(np.exp(log_count - sigma * log_rank).sum())) / sigma))
+
+
 def prior(shared: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Extra residuals, (fits, 3), and their derivatives. They count only where the data say little.
 

@@ -40,7 +40,11 @@ def records(**columns: Any) -> list[dict[str, Any]]:
 
 
 def model_json(model: ModelFit) -> dict[str, Any]:
-    return model.parameters | {"identified": model.identified, "goodness": asdict(model.goodness)}
+    return model.parameters | {
+        "identified": model.identified,
+        "doubt": model.doubt,
+        "goodness": asdict(model.goodness),
+    }
 
 
 def curve_json(found: Analysis) -> dict[str, Any]:
