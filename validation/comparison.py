@@ -28,6 +28,8 @@ class Score:
 
 
 def score(predicted: FloatArray, measured: FloatArray) -> Score:
+    if not np.isfinite(predicted).all():
+        return Score(None, None, 0, 0, "the curve leaves the range of floats at these sizes.")
     positive = predicted > 0
     gaps, zeros = np.log(predicted[positive] / measured[positive]), int((~positive).sum())
     if not len(gaps):

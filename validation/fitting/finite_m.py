@@ -216,7 +216,9 @@ def fit_model(*curves: Curve) -> ModelFit:
         alone = Uncertainty(scatter, variance, cost, dof)
         uncertainty = max(uncertainty, alone, key=lambda candidate: candidate.allowance(variance))
     sensitivity = -problem.sensitivity(best)[:, : len(variance)] / np.sqrt(variance)
-    ends = problem.profile(found, max(uncertainty.allowance(sensitivity[0]), t_quantile(np.inf) ** 2))
+    # With one point to spare, the shape can pass through them all by luck.
+    least = t_quantile(1 if (sparse := len(points.y) <= parameters + 1) else np.inf) ** 2
+    ends = problem.profile(found, max(uncertainty.allowance(sensitivity[0]), least))
     x = np.concatenate(points.x)
     systematic = np.hypot(CORRECTION_ERROR * (best[0] + x @ points.y / (x @ x)), EXPONENT_ERROR)
     reach = np.hypot(np.array(ends) - best[0], systematic) * [-1, 1]
@@ -227,7 +229,7 @@ def fit_model(*curves: Curve) -> ModelFit:
     )
     doubts = {
         f"allows {low:.2f} to {high:.2f}": low <= shape.LOWER[0] or high >= min(shape.UPPER[0], low + WIDEST),
-        f"has about as many parameters as the {len(x)} usable sizes": len(x) <= parameters + 1,
+        f"has about as many parameters as the {len(x)} usable sizes": sparse,
         "sees only the first two rules being learnt, which is no power law": learnt < FEWEST_RULES,
     }
     return ModelFit(

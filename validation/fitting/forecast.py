@@ -108,7 +108,7 @@ def extrapolate(curve: Curve, sizes: ArrayLike, law: PowerLawFit | None = None) 
         )
         mean[beyond] = y[-1] + fall
     reach = t_quantile(TAIL_DOF) * np.sqrt(variance + np.interp(at, x, Scatter.of(curve).variance))
-    error, low, high = np.exp(np.clip([mean, mean - reach, mean + reach], -700, 700)).tolist()
+    error, low, high = np.exp(np.clip([mean, mean - reach, mean + reach], -230, 230)).tolist()
     if len(x) < 4:
         low = high = [None] * len(P)
     return tuple(map(Prediction, P.tolist(), error, low, high))
