@@ -40,11 +40,10 @@ def main():
     print(both[["error", "error_theirs", "ratio", "z", "steps", "steps_theirs"]].round(4).to_string())
     large = both[both.error_theirs > 0.05]
     print(
-        f"\n{len(both)} points, {(both.z.abs() > 3).sum()} beyond three standard errors; RMS z {np.sqrt((both.z**2).mean()):.2f}."
+        f"\n{len(both)} points, {(both.z.abs() > 3).sum()} beyond three standard errors; "
+        f"RMS z {np.sqrt((both.z**2).mean()):.2f}."
     )
-    print(
-        f"Above an error of 0.05: {len(large)} points, ratios {large.ratio.min():.2f} to {large.ratio.max():.2f}."
-    )
+    print(f"Above 0.05: {len(large)} points, ratios {large.ratio.min():.2f} to {large.ratio.max():.2f}.")
     print(f"Their steps over ours: median {(both.steps_theirs / both.steps).median():.1f}.")
 
 

@@ -116,9 +116,7 @@ def main():
     device, precision = choose_devices(arguments.device)[0], getattr(torch, arguments.precision)
     print(f"{device_name(device)}, {torch.get_num_threads()} threads, torch {torch.__version__}, {precision}")
     print("The last two columns give conv / dense / engine.\n")
-    print(
-        "| m, L, a, layer, P, width | conv ms | dense ms | engine ms | times conv | goal | first call s | peak MB |"
-    )
+    print("| m, L, a, layer, P, width | conv ms | dense ms | engine ms | ratio | goal | first s | peak MB |")
     print("|---" * 8 + "|")
     for case in CASES[device.type]:
         results = []

@@ -79,7 +79,7 @@ def main():
         again, _ = timed(sweep, models, sizes, seeds, folder, device=name, progress=False)
     apart = sum(timed(train, rhm, P, seed, device=name)[0] for rhm in models for P in sizes for seed in seeds)
     print(
-        f"\n{len(runs)} small runs: {together:.1f} s as a sweep, {apart:.1f} s one by one, {again:.2f} s stored."
+        f"\n{len(runs)} small runs: {together:.1f} s swept, {apart:.1f} s one by one, {again:.2f} s stored."
     )
 
     print("\n| P | s per step | peak MB |\n|---|---|---|")

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Unpack
 
 from zipf_rhm.empirics.runs import RunFolder, as_table
-from zipf_rhm.empirics.settings import Recipe, Settings, TrainingOptions, default_sizes
+from zipf_rhm.empirics.settings import NETWORKS, Recipe, Settings, TrainingOptions, default_sizes
 from zipf_rhm.theory.errors import InputError
 from zipf_rhm.theory.files import StrPath
 from zipf_rhm.theory.parameters import as_fraction, as_integer
@@ -65,8 +65,10 @@ def plan_sweep(
     for rhm in _listed("models", models):
         if not isinstance(rhm, RHM):
             raise InputError(f"{rhm!r} is not a model: give RHM objects, such as RHM(m=10).")
-        recipe, grid = Recipe.resolve(rhm, options), _sizes(rhm, size_list, x_list)
-        if network != "cnn":
+        grid = _sizes(rhm, size_list, x_list)
+        if isinstance(network, str) and network in NETWORKS:
+            recipe = Recipe.resolve(rhm, options, network)
+        else:
             require_torch()
             from zipf_rhm.empirics.architectures import as_factory
             from zipf_rhm.empirics.experiment import resolve_recipe

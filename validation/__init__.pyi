@@ -3,6 +3,7 @@ from .analysis import analyse as analyse
 from .comparison import compare_theory as compare_theory
 from .curve import Curve as Curve
 from .curve import Structure as Structure
+from .fitting.calibrated import fit_refined as fit_refined
 from .fitting.estimate import Estimate as Estimate
 from .fitting.finite_m import fit_model as fit_model
 from .fitting.forecast import extrapolate as extrapolate
@@ -12,6 +13,11 @@ from .fitting.rescaling import collapse as collapse
 from .fitting.rescaling import overlap as overlap
 from .fitting.slope import fit_slope as fit_slope
 from .fitting.slope import local_slopes as local_slopes
+from .paper.reproduction import reproduce as reproduce
+from .ranks import learning_sizes as learning_sizes
+from .ranks import plot_error_by_rank as plot_error_by_rank
+from .ranks import plot_learning_sizes as plot_learning_sizes
+from .ranks import plot_sensitivity as plot_sensitivity
 from .reading import read_curves as read_curves
 from .report import Report as Report
 from .report import fit as fit
@@ -22,3 +28,5 @@ from .reporting.plots import plot_fits as plot_fits
 from .reporting.plots import plot_local_slopes as plot_local_slopes
 from .reporting.plots import plot_residuals as plot_residuals
 from .reporting.plots import plot_scales as plot_scales
+from .signal_noise import measure_signal_noise as measure_signal_noise
+from .signal_noise import plot_signal_noise as plot_signal_noise

@@ -11,11 +11,12 @@ from zipf_rhm.theory.arrays import FloatArray
 from zipf_rhm.theory.errors import InputError
 from zipf_rhm.validation.comparison import Score, compare_theory
 from zipf_rhm.validation.curve import Curve
+from zipf_rhm.validation.fitting.calibrated import CalibratedFit, fit_refined, is_calibrated
 from zipf_rhm.validation.fitting.finite_m import ModelFit, fit_model
 from zipf_rhm.validation.fitting.forecast import Prediction, extrapolate
 from zipf_rhm.validation.fitting.power_law import PowerLawFit, fit_power_law
 from zipf_rhm.validation.fitting.slope import SlopeFit, fit_slope
-from zipf_rhm.validation.verdict import Verdict, judge
+from zipf_rhm.validation.verdict import Verdict, judge, prefer_refined
 
 Result = TypeVar("Result")
 
@@ -26,14 +27,20 @@ class Analysis:
     slope: SlopeFit | None
     power_law: PowerLawFit | None
     model: ModelFit | None
+    refined: CalibratedFit | None
     predictions: tuple[Prediction, ...]
     theory: dict[str, Score]
     verdict: Verdict
     notes: tuple[str, ...]
 
     @property
-    def fits(self) -> dict[str, SlopeFit | PowerLawFit | ModelFit | None]:
-        return {"slope": self.slope, "power_law": self.power_law, "model": self.model}
+    def fits(self) -> dict[str, SlopeFit | PowerLawFit | ModelFit | CalibratedFit | None]:
+        return {
+            "slope": self.slope,
+            "power_law": self.power_law,
+            "model": self.model,
+            "refined": self.refined,
+        }
 
     @property
     def shown(self) -> SlopeFit | PowerLawFit | ModelFit | None:
@@ -80,15 +87,18 @@ def points_left_out(curve: Curve) -> list[str]:
 
 def analyse(curve: Curve, predict: ArrayLike = ()) -> Analysis:
     notes = points_left_out(curve)
-    law, model, predictions = None, None, tuple[Prediction, ...]()
+    law, model, refined, predictions = None, None, None, tuple[Prediction, ...]()
     slope = attempt(notes, lambda: fit_slope(curve))
     if slope and slope.decays:
         law = attempt(notes, lambda: fit_power_law(curve))
         if curve.structure:
             model = attempt(notes, lambda: fit_model(curve))
+            refined = attempt(notes, lambda: fit_refined(curve)) if is_calibrated(curve) else None
         elif curve.rhm:
             notes.append("The finite-m model is for Zipf rules, so it is not fitted to given probabilities.")
     if slope and np.size(predict):
         predictions = extrapolate(curve, predict, law)
-    verdict = judge(curve, slope, law, model)
-    return Analysis(curve, slope, law, model, predictions, compare_theory(curve), verdict, tuple(notes))
+    verdict = prefer_refined(judge(curve, slope, law, model), refined, curve)
+    return Analysis(
+        curve, slope, law, model, refined, predictions, compare_theory(curve), verdict, tuple(notes)
+    )

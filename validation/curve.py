@@ -103,6 +103,11 @@ class Curve:
         grammar = self.structure or self.rhm
         return float(min(grammar.n_c * grammar.m ** (grammar.L - 1), LARGEST)) if grammar else None
 
+    def within(self, points: BoolArray) -> Self:
+        return replace(
+            self, sizes=self.sizes[points], errors=self.errors[:, points], failures=self.failures[points]
+        )
+
     def coarsened(self, limit: int) -> Self:
         """At most `limit` usable points, by geometric means of neighbours."""
         if len(x := self.log_sizes) <= limit:

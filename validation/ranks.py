@@ -1,6 +1,7 @@
 """The mechanism by rank: figures of the tables of `error_by_rank` and `synonym_sensitivity`."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,11 +10,11 @@ from matplotlib.lines import Line2D
 
 from zipf_rhm.theory.arrays import FloatArray
 from zipf_rhm.theory.rhm import RHM
-from zipf_rhm.validation.reporting.plots import axes_or_new, legend, log_axes
+from zipf_rhm.validation.reporting.drawing import axes_or_new, legend, log_axes
 from zipf_rhm.validation.reporting.style import COLOURS, GUIDE, series_style, styled
 
 MAX_RANKS_DRAWN = 6
-LINE_STYLES = ("-", "--", ":", "-.")
+LINE_STYLES: tuple[Any, ...] = ("-", "--", ":", "-.")
 
 
 def crossing(sizes: FloatArray, errors: FloatArray, level: float) -> float:

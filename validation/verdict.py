@@ -1,22 +1,28 @@
 """Which estimate of the exponent to quote, why, and whether it agrees with a/(1+a)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from zipf_rhm.validation.curve import Curve
+from zipf_rhm.validation.fitting.calibrated import CalibratedFit
 from zipf_rhm.validation.fitting.estimate import Estimate
 from zipf_rhm.validation.fitting.finite_m import ModelFit
 from zipf_rhm.validation.fitting.power_law import PowerLawFit
 from zipf_rhm.validation.fitting.slope import SlopeFit
 
-NAMES = {"slope": "plain slope", "power_law": "power law with a floor", "model": "finite-m model"}
+NAMES = {
+    "slope": "plain slope",
+    "power_law": "power law with a floor",
+    "model": "finite-m model",
+    "refined": "refined curve",
+}
 
 
 @dataclass(frozen=True)
 class Verdict:
     """`quote` is None where the data identify no exponent. `agrees` is None unless the data can decide."""
 
-    quote: Literal["slope", "power_law", "model"] | None
+    quote: Literal["slope", "power_law", "model", "refined"] | None
     exponent: Estimate | None
     misfit: bool
     agrees: bool | None
@@ -97,3 +103,22 @@ def judge_model(model: ModelFit, curve: Curve) -> Verdict:
     if model.goodness.verdict == "untested":
         statement += " With no scatter between seeds, the fit itself is untested."
     return Verdict("model", model.exponent, False, agrees, statement)
+
+
+def prefer_refined(verdict: Verdict, refined: CalibratedFit | None, curve: Curve) -> Verdict:
+    """The refined curve gives the number to quote, but `misfit` and `agrees` remain the finite-m model's."""
+    if refined is None or not refined.identified or (curve.rhm and curve.rhm.alpha is None):
+        return verdict
+    if verdict.misfit:
+        test = "misfits, so no agreement with the theory is claimed"
+    elif verdict.quote != "model":
+        test = "does not identify the exponent, so no agreement with the theory is claimed"
+    else:
+        test = f"gives {verdict.exponent}"
+        if verdict.agrees is not None:
+            test += f", which {'agrees' if verdict.agrees else 'disagrees'} with a/(1+a)"
+    statement = (
+        f"Quote the refined curve, {refined.exponent}: it is the most accurate on CNNs. "
+        f"Being calibrated, it is no test of the theory. The finite-m model {test}."
+    )
+    return replace(verdict, quote="refined", exponent=refined.exponent, statement=statement)

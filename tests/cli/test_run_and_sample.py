@@ -25,7 +25,7 @@ def test_failed_runs_are_shown_as_such(cli, tmp_path):
     result = cli("run", "--m", 3, "--P", 50, "--seeds", 1, "--max-steps", 2, "--out", tmp_path)
     assert result.code == 0
     assert "step_limit" in result.err
-    assert "step_limit" in (tmp_path / "report.html").read_text().replace("step limit", "step_limit")
+    assert "0 of 1" in (tmp_path / "report.html").read_text()
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,12 @@ if TYPE_CHECKING:
     from zipf_rhm.validation.report import Report
     from zipf_rhm.validation.reporting.figures import SavedFigure
 
-LATEX_HEADINGS = {"slope": "plain slope", "power_law": "with a floor", "model": "finite-$m$ model"}
+LATEX_HEADINGS = {
+    "slope": "plain slope",
+    "power_law": "with a floor",
+    "model": "finite-$m$ model",
+    "refined": "refined",
+}
 LATEX_ESCAPES = str.maketrans(
     {char: f"\\{char}" for char in "#$%&_{}"}
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "|": r"\textbar{}"}
@@ -56,6 +61,11 @@ def curve_json(found: Analysis) -> dict[str, Any]:
         details["power_law"] = {"identified": law.identified} | parameters
     if found.model:
         details["model"] = model_json(found.model) | {"scale": float(found.model.scales[0])}
+    if found.refined:
+        details["refined"] = {
+            "identified": found.refined.identified,
+            "goodness": asdict(found.refined.goodness),
+        }
     middles, slopes, _ = local_slopes(curve)
     return {
         "group": dict(curve.group),

@@ -37,7 +37,7 @@ def plot_curves(
     curves: Sequence[Curve],
     ax: Axes | None = None,
     *,
-    overlay: Sequence[str] = ("staircase", "smooth"),
+    overlay: Sequence[str] = ("staircase", "refined"),
     rescale: bool = False,
 ) -> Axes:
     """Measured curves, with the theory curves named in `overlay` wherever they are defined.
@@ -135,12 +135,12 @@ def plot_local_slopes(results: Sequence[Analysis], ax: Axes | None = None) -> Ax
 
 @styled()
 def plot_exponents(results: Sequence[Analysis], ax: Axes | None = None) -> Axes:
-    """The three estimates of each curve with their intervals. The one to quote is filled."""
+    """The estimates of each curve with their intervals. The one to quote is filled."""
     ax, keys, values = axes_or_new(ax), {}, [0.0]
     for row, found in enumerate(results):
         for index, (name, fit) in enumerate(found.fits.items()):
             if fit:
-                y, style = row + 0.22 * (index - 1), series_style(2 - index)
+                y, style = row + 0.2 * (index - 1.5), series_style((2 - index) % 4)
                 style["linestyle"] = "none"
                 if fit.exponent.low is not None and fit.exponent.high is not None:
                     ax.hlines(y, fit.exponent.low, fit.exponent.high, color=style["color"], linewidth=0.9)

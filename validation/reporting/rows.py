@@ -27,13 +27,20 @@ def status(found: Analysis) -> str:
     verdict = found.verdict
     if verdict.quote is None:
         return "not identified" + ", misfit" * verdict.misfit
+    if verdict.quote == "refined":
+        test = {True: "agrees", False: "disagrees", None: "misfits" if verdict.misfit else "undecided"}
+        return f"model {test[verdict.agrees]}"
     if verdict.misfit:
         return "misfit"
     return {True: "agrees", False: "disagrees", None: "identified"}[verdict.agrees]
 
 
 def estimates_shown(curves: Sequence[Analysis]) -> list[str]:
-    return [name for name in NAMES if name != "model" or any(found.curve.structure for found in curves)]
+    hidden = {
+        "model": not any(found.curve.structure for found in curves),
+        "refined": not any(found.refined for found in curves),
+    }
+    return [name for name in NAMES if not hidden.get(name)]
 
 
 def exponent_table(curves: Sequence[Analysis]) -> Table:

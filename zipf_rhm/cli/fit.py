@@ -61,7 +61,6 @@ def fit(
     if as_json:
         options.print_json(report.to_dict())
     else:
-        # A name from the table may not exist in the encoding of the terminal.
-        print(str(report).encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding))
+        options.print_text(report)
     if out is not None:
         print(f"Report: {report.save(out)}", file=sys.stderr if as_json else sys.stdout)

@@ -1,6 +1,10 @@
 """Options and output that the commands share. Numbers arrive as text, so that 1e5 and 1/2 stay exact."""
 
 import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -29,6 +33,8 @@ Probabilities = Annotated[
         help="Rule probabilities from layer 1 up, in place of --a and --layer: '0.8,0.2;1/2,1/2'.",
     ),
 ]
+Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run on.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 
 
@@ -55,6 +61,20 @@ def model(probabilities: str | None, **options: str | None) -> "RHM":
     from zipf_rhm.theory.rhm import RHM
 
     return RHM(**model_arguments(probabilities, **options))
+
+
+@contextmanager
+def resumable(out: Path) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        print(f"\nInterrupted. Finished runs are in {out}; the same command continues.", file=sys.stderr)
+        raise
+
+
+def print_text(text: object) -> None:
+    # A name from the user's table may not exist in the encoding of the terminal.
+    print(str(text).encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding))
 
 
 def print_json(document: object) -> None:

@@ -59,7 +59,10 @@ def predict(
         str | None, Option("--P", metavar="LIST", help="Training-set sizes.  [default: the whole curve]")
     ] = None,
     curve: Annotated[
-        str, Option(metavar="NAME", help="eq6, eq7, staircase, asymptotic, softened, smooth, refined or memorisation.")
+        str,
+        Option(
+            metavar="NAME", help="eq6, eq7, staircase, asymptotic, softened, smooth, refined or memorisation."
+        ),
     ] = "staircase",
     target: Annotated[
         str | None,

@@ -37,8 +37,8 @@ def run(
     network: Annotated[str, Option(metavar="NAME", help="cnn, fcn or your own module:factory.")] = "cnn",
     batch_size: Annotated[str | None, Option(metavar="N", help="Minibatch.  [default: full batch]")] = None,
     test_size: Annotated[str, Option(metavar="N", help="Test sentences, unless all are fewer.")] = "2e6",
-    device: Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")] = "auto",
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run on.")] = None,
+    device: options.Device = "auto",
+    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
 ) -> None:
     """Train networks over sizes, seeds and models, and report their learning curves.
@@ -55,7 +55,7 @@ def run(
     ]
     if ":" in network:
         sys.path.append(os.getcwd())
-    try:
+    with options.resumable(out):
         runs = empirics.sweep(
             models,
             None if P is None else options.split_list("P", P),
@@ -75,9 +75,6 @@ def run(
             batch_size=batch_size,
             test_size=test_size,
         )
-    except KeyboardInterrupt:
-        print(f"\nInterrupted. Finished runs are in {out}; the same command continues.", file=sys.stderr)
-        raise
     report = validation.fit(empirics.load_runs(out))
     report.save(out)
     if as_json:
@@ -86,5 +83,5 @@ def run(
         )
         options.print_json({"report": str(out / "report.html"), "runs": rows})
     else:
-        print(report)
+        options.print_text(report)
         print(f"Report: {out / 'report.html'}")
