@@ -54,7 +54,7 @@ class Stepper:
     def __init__(self, learner: Learner, recipe: Recipe) -> None:
         self.learner, self.optimiser = learner, Optimiser(learner.parameters, learner.gradient, recipe)
         self.coefficients = learner.parameters.new_zeros(CHECK_EVERY, 2)
-        self.latest, self.steps = learner.backward(), 0
+        self.latest, self.steps = learner.backward().clone(), 0
         self.graph: torch.cuda.CUDAGraph | None = None
 
     def _take(self, count: int = CHECK_EVERY) -> None:

@@ -1,32 +1,31 @@
 """The loss and gradient of `CNN`, for one or several runs at once, computed on distinct subtrees."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from zipf_rhm.empirics.dataset import Dataset
 from zipf_rhm.empirics.devices import table_budget
-from zipf_rhm.empirics.engine.operations import Operations, Picks
+from zipf_rhm.empirics.engine.operations import MAX_LANES, Operations, Picks
 from zipf_rhm.empirics.engine.subtrees import Subtrees, join_plans, stack_padded
 from zipf_rhm.empirics.network import CNN, whitening_gain
 
 
 @dataclass(frozen=True, eq=False)
 class Chunk:
-    """Sentences whose tables fit in memory together. `labels` and `weights` are (runs, sentences)."""
+    """Sentences whose tables fit in memory together. `labels` and `weights` are (runs, padded sentences)."""
 
     picks: list[Picks]
     labels: Tensor
     weights: Tensor
+    sentences: int
 
     def to(self, device: torch.device) -> "Chunk":
-        return Chunk(
-            [picks.to(device) for picks in self.picks], self.labels.to(device), self.weights.to(device)
-        )
+        picks = [layer.to(device) for layer in self.picks]
+        return Chunk(picks, self.labels.to(device), self.weights.to(device), self.sentences)
 
 
 class Engine:
@@ -84,25 +83,26 @@ class Engine:
         else:
             parts = ((part, [tree.plan(part) for tree in trees]) for part in [slice(None)])
         for part, plans in parts:
-            layers = join_plans(plans, self.v)
+            layers = join_plans(plans, self.v, MAX_LANES)
             table_rows = [len(trees) * self.s * n for n in (self.v, *(rows.shape[1] for rows in layers[:-1]))]
+            labels = stack_padded([data.labels[part] for data in datasets], "edge", multiple=MAX_LANES)
+            shares = stack_padded([w[part] for w in weights], "constant", multiple=MAX_LANES)
             yield Chunk(
                 list(map(self.operations.picks, layers, table_rows)),
-                torch.from_numpy(stack_padded([data.labels[part] for data in datasets], "edge")),
-                torch.from_numpy(stack_padded([w[part] for w in weights], "constant")).to(
-                    self.parameters.dtype
-                ),
+                torch.from_numpy(labels),
+                torch.from_numpy(shares).to(self.parameters.dtype),
+                max(len(w[part]) for w in weights),
             )
 
     def _buffer(self, name: str, l: int, rows: int, dtype: torch.dtype) -> Tensor:
         # Kept between steps: on the CPU, fresh pages cost more than the arithmetic on them.
-        if (name, l) not in self._buffers or len(self._buffers[name, l]) < rows:
+        if (name, l) not in self._buffers or self._buffers[name, l].shape[0] < rows:
             self._buffers[name, l] = self.parameters.new_empty(rows, self.width, dtype=dtype)
-        return self._buffers[name, l][:rows]
+        return _first(self._buffers[name, l], rows)
 
     def _tables(self, chunk: Chunk, weights: list[Tensor]) -> list[Tensor]:
         # A whitened one-hot token selects one row of the centred filter.
-        tables = [_centred(self._weights[0], self.gain).view(-1, self.width).to(self.precision)]
+        tables = [_centred(self._weights[0]).mul_(self.gain).view(-1, self.width).to(self.precision)]
         for l in range(1, self.L):
             groups, rows, _ = chunk.picks[l - 1].rows.shape
             tables.append(self._buffer("table", l, groups * rows, self.precision))
@@ -116,13 +116,14 @@ class Engine:
             chunk = stored if self.capturable else stored.to(self.device)
             yield chunk, weights, self._tables(chunk, weights)
 
+    @torch.inference_mode()
     def backward(self) -> Tensor:
         """Fill `gradient`, and return each run's mean loss."""
         self.gradient.zero_()
         losses = []
         for chunk, weights, tables in self._passes():
             d_tables = [
-                self._buffer("gradient", l, len(table) + picks.scratch_rows, self.parameters.dtype)
+                self._buffer("gradient", l, table.shape[0] + picks.scratch_rows, self.parameters.dtype)
                 for l, (table, picks) in enumerate(zip(tables, chunk.picks, strict=True))
             ]
             losses.append(
@@ -137,7 +138,7 @@ class Engine:
                 )
             )
             for l in range(self.L - 1, 0, -1):
-                d_out = d_tables[l][: len(tables[l])].view(len(weights[l]), -1, self.width)
+                d_out = _first(d_tables[l], tables[l].shape[0]).view(weights[l].shape[0], -1, self.width)
                 self.operations.layer_backward(
                     tables[l - 1],
                     chunk.picks[l - 1],
@@ -147,33 +148,35 @@ class Engine:
                     self._d_weights[l],
                     d_tables[l - 1],
                 )
-            self._d_weights[0] += _centred(d_tables[0][: len(tables[0])].view(self._shapes[0]), self.gain)
+            d_tokens = _first(d_tables[0], tables[0].shape[0]).view(self._shapes[0])
+            self._d_weights[0].add_(_centred(d_tokens), alpha=self.gain)
         return sum(losses[1:], losses[0])
 
     def losses(self, latest: Tensor) -> Tensor:
         return latest
 
-    def logits(self) -> Tensor:
-        """(runs, sentences, classes), in the order of the data sets; shorter sets are padded."""
-        runs: list[list[Tensor]] = [[] for _ in self.networks]
+    @torch.inference_mode()
+    def _per_sentence(self, measure: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+        """`measure(logits, labels)` along the sentences of each data set; shorter sets are padded."""
+        parts = []
         for chunk, weights, tables in self._passes():
-            for run, _, block in self.operations.logits(tables[-1], chunk.picks[-1], weights[-1]):
-                runs[run].append(block.T)
-        return torch.stack([torch.cat(blocks) for blocks in runs])
+            blocks = self.operations.logits(tables[-1], chunk.picks[-1], weights[-1])
+            values = [measure(logits, chunk.labels[:, place]) for place, logits in blocks]
+            parts.append(torch.cat(values, -1)[..., : chunk.sentences])
+        return torch.cat(parts, -1)
+
+    def logits(self) -> Tensor:
+        """(runs, sentences, classes)."""
+        return self._per_sentence(lambda logits, _: logits).mT
 
     def mistakes(self) -> Tensor:
         """(runs, sentences): whether each sentence is misclassified."""
-        parts = []
-        for chunk, weights, tables in self._passes():
-            parts.append(torch.empty_like(chunk.labels, dtype=torch.bool))
-            for run, place, block in self.operations.logits(tables[-1], chunk.picks[-1], weights[-1]):
-                parts[-1][run, place] = misclassified(block, chunk.labels[run, place])
-        return torch.cat(parts, 1)
+        return self._per_sentence(misclassified)
 
     def errors(self) -> list[float]:
         """Each run's error on its data set."""
-        weights = np.concatenate([chunk.weights.cpu().numpy() for chunk in self.chunks], axis=1)
-        return list(map(float, (self.mistakes().cpu().numpy() * weights).sum(1, dtype=float)))
+        weights = torch.cat([chunk.weights[:, : chunk.sentences].cpu() for chunk in self.chunks], 1)
+        return (self.mistakes().cpu() * weights).sum(1, dtype=torch.float64).tolist()
 
     def in_module_layout(self, vector: Tensor, run: int) -> list[Tensor]:
         """One run's part of `parameters` or `gradient`, shaped as its network's filters and readout."""
@@ -189,14 +192,19 @@ class Engine:
 
 
 def misclassified(logits: Tensor, labels: Tensor) -> Tensor:
-    """Whether some other class scores at least as high as the label. Overwrites `logits` (classes, rows)."""
-    own = logits.gather(0, labels[None])[0]
-    return ~(own > logits.scatter_(0, labels[None], -math.inf).amax(0))
+    """Whether another class ties with the label or beats it. Overwrites `logits` (..., classes, rows)."""
+    own = logits.gather(-2, labels.unsqueeze(-2)).squeeze(-2)
+    return ~(own > logits.scatter_(-2, labels.unsqueeze(-2), -math.inf).amax(-2))
 
 
 def _engine_layout(network: CNN) -> list[Tensor]:
     return [*(weight.permute(2, 1, 0) for weight in network.filters), network.readout.T[None]]
 
 
-def _centred(filters: Tensor, gain: float) -> Tensor:
-    return (filters - filters.mean(1, keepdim=True)).mul_(gain)
+def _centred(filters: Tensor) -> Tensor:
+    return filters.sub(filters.sum(1, keepdim=True), alpha=1 / filters.shape[1])
+
+
+def _first(buffer: Tensor, rows: int) -> Tensor:
+    # On small grammars, even a slice is a measurable part of a step.
+    return buffer if buffer.shape[0] == rows else buffer[:rows]

@@ -8,7 +8,7 @@ from torch import Tensor
 from triton import cdiv, next_power_of_2
 
 from zipf_rhm.empirics.engine import kernels
-from zipf_rhm.empirics.engine.operations import Operations, Picks, through_relu
+from zipf_rhm.empirics.engine.operations import Operations, Picks, through_filters, through_relu
 from zipf_rhm.theory.arrays import IntArray
 
 FAN_IN = 16
@@ -100,8 +100,7 @@ class FusedOperations(Operations):
         d_table: Tensor,
     ) -> None:
         hidden, d_out = self._activations(table, picks), d_out.to(table.dtype)
-        d_filters.add_(hidden.mT @ d_out, alpha=scale)
-        d_hidden = torch.empty_like(hidden).baddbmm_(d_out, filters.mT, beta=0, alpha=scale)
+        d_hidden = through_filters(hidden, filters, scale, d_out, d_filters)
         self._sum_segments(through_relu(d_hidden, hidden), picks, d_table)
 
     def readout(

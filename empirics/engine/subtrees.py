@@ -65,9 +65,9 @@ class Subtrees:
                 pending += reversed(list(map(slice, edges, edges[1:])))
 
 
-def stack_padded(arrays: Sequence[NDArray[Any]], mode: Any, axis: int = 0) -> NDArray[Any]:
+def stack_padded(arrays: Sequence[NDArray[Any]], mode: Any, axis: int = 0, multiple: int = 1) -> NDArray[Any]:
     """Stack arrays that differ in length along `axis`. Nothing refers to the padding, or it has weight 0."""
-    longest = max(array.shape[axis] for array in arrays)
+    longest = -(-max(array.shape[axis] for array in arrays) // multiple) * multiple
     padded = []
     for array in arrays:
         widths = [(0, longest - n if i == axis else 0) for i, n in enumerate(array.shape)]
@@ -75,11 +75,14 @@ def stack_padded(arrays: Sequence[NDArray[Any]], mode: Any, axis: int = 0) -> ND
     return np.stack(padded)
 
 
-def join_plans(plans: Sequence[list[IntArray]], v: int) -> list[IntArray]:
-    """The plans of several runs as one: per layer, (runs * slots, rows, s) indices into the flat table."""
+def join_plans(plans: Sequence[list[IntArray]], v: int, multiple: int) -> list[IntArray]:
+    """The plans of several runs as one: per layer, (runs * slots, rows, s) indices into the flat table.
+
+    The sentences are padded to a `multiple`.
+    """
     joined, table_rows = [], v
-    for layer in zip(*plans, strict=True):
-        picks = stack_padded(layer, "edge", axis=1)
+    for l, layer in enumerate(zip(*plans, strict=True), 1):
+        picks = stack_padded(layer, "edge", axis=1, multiple=multiple if l == len(plans[0]) else 1)
         runs, slots, rows, s = picks.shape
         picks += np.arange(runs * s).reshape(runs, 1, 1, s) * table_rows
         joined.append(picks.reshape(runs * slots, rows, s))

@@ -95,10 +95,12 @@ def test_engine_and_module_have_equal_loss_and_gradients(rhm, sizes, width, whit
         torch.testing.assert_close(engine.in_module_layout(engine.gradient, run), list(expected))
 
 
-@pytest.mark.parametrize(("budget", "resident"), [(2 * 10**6, True), (10**5, False)])
-def test_many_blocks_and_chunks_give_the_modules_gradient(budget, resident):
+@pytest.mark.parametrize(
+    ("P", "width", "budget", "resident"), [(3000, 256, 10**7, True), (6000, 24, 10**5, False)]
+)
+def test_many_blocks_and_chunks_give_the_modules_gradient(P, width, budget, resident):
     rhm = RHM(m=6, L=3, a=-1)
-    trees, network = rhm.grammar(0).sample(6000, 0), CNN(rhm, 24).double()
+    trees, network = rhm.grammar(0).sample(P, 0), CNN(rhm, width).double()
     engine = Engine([network], [Dataset.of(trees.tokens, trees.labels)], budget=budget)
     assert len(engine.chunks) > 1
     assert engine.capturable == resident
