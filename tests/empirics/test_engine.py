@@ -96,7 +96,7 @@ def test_engine_and_module_have_equal_loss_and_gradients(rhm, sizes, width, whit
 
 
 @pytest.mark.parametrize(
-    ("P", "width", "budget", "resident"), [(3000, 256, 10**7, True), (6000, 24, 10**5, False)]
+    ("P", "width", "budget", "resident"), [(3000, 256, 7 * 10**6, True), (6000, 24, 10**5, False)]
 )
 def test_many_blocks_and_chunks_give_the_modules_gradient(P, width, budget, resident):
     rhm = RHM(m=6, L=3, a=-1)
