@@ -1,17 +1,19 @@
 """Heuristic estimates of a run's work and memory: for ordering, batching and refusing runs beforehand."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 import torch
 
-from zipf_rhm.empirics.devices import CPU_TABLE_BYTES, table_budget
+from zipf_rhm.empirics.devices import CPU_TABLE_BYTES, free_gpu_bytes, table_budget
 from zipf_rhm.empirics.settings import Settings
 from zipf_rhm.theory.errors import InputError, require_memory
 from zipf_rhm.theory.grammar import MAX_LENGTH
 
 MAX_P = 10**10
+WORKER_BYTES = 2**29
 MAX_BATCH_RUNS = 64
 # Weights and activations of a batch of runs; beyond this a GPU is busy anyway.
 MAX_BATCH_FLOATS = 2**27
@@ -54,9 +56,23 @@ def _weight_bytes(settings: Settings) -> float:
     return 10 * weight_count(settings) * (8 if settings.recipe.precision == "float64" else 4)
 
 
-def host_bytes(settings: Settings) -> float:
-    sentences = distinct_subtrees(settings, typical=False)[-1]
-    return sentences * (60 + 30 * settings.rhm.length) + _weight_bytes(settings) + 2 * CPU_TABLE_BYTES
+def _table_bytes(settings: Settings, budget: int) -> float:
+    """Tables, their gradients and temporaries, for training or for testing."""
+    tested = replace(settings, P=max(settings.P, settings.recipe.test_size))
+    rows = settings.rhm.s * sum(distinct_subtrees(tested, typical=False))
+    return 2 * min(budget, 8 * rows * settings.recipe.width)
+
+
+def host_bytes(batch: Sequence[Settings]) -> float:
+    """What one worker needs. The runs of a batch share their tables' budget."""
+    sentences = sum(distinct_subtrees(run, typical=False)[-1] * (60 + 30 * run.rhm.length) for run in batch)
+    return WORKER_BYTES + sentences + sum(map(_weight_bytes, batch)) + _table_bytes(batch[0], CPU_TABLE_BYTES)
+
+
+def _gpu_bytes(batch: Sequence[Settings], device: torch.device) -> float:
+    return sum(map(_weight_bytes, batch)) + min(
+        2 * table_budget(device), sum(_table_bytes(run, table_budget(device)) for run in batch)
+    )
 
 
 def require_within_limits(settings: Settings) -> None:
@@ -67,12 +83,28 @@ def require_within_limits(settings: Settings) -> None:
         raise InputError(f"sentences of {rhm.s}^{rhm.L} tokens are longer than {MAX_LENGTH}: lower s or L.")
 
 
-def require_room(settings: Settings, device: torch.device) -> None:
-    what = f"the run at m = {settings.rhm.m}, P = {settings.P:.3g}, width = {settings.recipe.width}"
-    require_memory(what, host_bytes(settings), "lower P or the width")
-    if device.type == "cuda":
-        needed = _weight_bytes(settings) + 3 * table_budget(device)
-        require_memory(f"on {device}, {what}", needed, "lower the width", torch.cuda.mem_get_info(device)[0])
+def _describe(run: Settings) -> str:
+    return f"the run at m = {run.rhm.m}, P = {run.P:.3g}, width = {run.recipe.width}"
+
+
+def devices_with_room(
+    batches: Sequence[Sequence[Settings]], devices: list[torch.device]
+) -> list[torch.device]:
+    """The devices that can take every batch: on a shared machine, some GPUs may be full. Refuse if none."""
+    largest = max(batches, key=host_bytes)
+    require_memory(_describe(largest[0]), host_bytes(largest), "lower P or the width")
+    if devices[0].type != "cuda":
+        return devices
+    largest = max(batches, key=lambda batch: _gpu_bytes(batch, devices[0]))
+    roomy = [device for device in devices if _gpu_bytes(largest, device) <= free_gpu_bytes(device)]
+    if not roomy:
+        best = max(devices, key=free_gpu_bytes)
+        what, remedy = (
+            f"on {best}, {_describe(largest[0])}",
+            "free the GPU, lower the width, or choose another device",
+        )
+        require_memory(what, _gpu_bytes(largest, best), remedy, free_gpu_bytes(best))
+    return roomy or devices
 
 
 def in_batches(runs: Iterable[Settings]) -> list[list[Settings]]:

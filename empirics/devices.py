@@ -29,5 +29,14 @@ def table_budget(device: torch.device) -> int:
     return CPU_TABLE_BYTES
 
 
+def free_gpu_bytes(device: torch.device) -> int:
+    """What torch holds in its cache is free to us too."""
+    return (
+        torch.cuda.mem_get_info(device)[0]
+        + torch.cuda.memory_reserved(device)
+        - torch.cuda.memory_allocated(device)
+    )
+
+
 def device_name(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else f"cpu ({platform.machine()})"

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from zipf_rhm.empirics.architectures import Factory, as_factory, network_name, seeded
-from zipf_rhm.empirics.costs import require_room, require_within_limits
+from zipf_rhm.empirics.costs import devices_with_room, require_within_limits
 from zipf_rhm.empirics.dataset import Dataset, stream, training_set
 from zipf_rhm.empirics.dense import DenseLearner
 from zipf_rhm.empirics.devices import choose_devices, device_name
@@ -66,8 +66,6 @@ def _fit(
 
 def train_batch(batch: Sequence[Settings], factory: Factory, device: torch.device) -> list[Run]:
     """Train together, and test, runs that share their recipe and the shape of their network."""
-    for settings in batch:
-        require_room(settings, device)
     grammars = [settings.rhm.grammar(settings.seed) for settings in batch]
     datasets = [training_set(grammar, run.P, run.seed) for grammar, run in zip(grammars, batch, strict=True)]
     runs, recipe = [], batch[0].recipe
@@ -95,9 +93,13 @@ def train_batch(batch: Sequence[Settings], factory: Factory, device: torch.devic
     return runs
 
 
+def _pick(batch: Sequence[Settings], device: str | None) -> torch.device:
+    return devices_with_room([batch], choose_devices(device))[0]
+
+
 def measure_batch(batch: Sequence[Settings], factory: Factory, device: str | None) -> list[Outcome]:
     """What a worker does. The device is chosen here, on the worker's machine."""
-    return [run.outcome for run in train_batch(batch, factory, choose_devices(device)[0])]
+    return [run.outcome for run in train_batch(batch, factory, _pick(batch, device))]
 
 
 def train(
@@ -114,4 +116,4 @@ def train(
     recipe = resolve_recipe(rhm, factory, options)
     settings = Settings(rhm, recipe, as_integer("P", P, 1), as_integer("seed", seed, 0))
     require_within_limits(settings)
-    return train_batch([settings], factory, choose_devices(device)[0])[0]
+    return train_batch([settings], factory, _pick([settings], device))[0]

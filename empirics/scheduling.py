@@ -7,7 +7,13 @@ import psutil
 import torch
 
 from zipf_rhm.empirics.architectures import Factory
-from zipf_rhm.empirics.costs import core_seconds, host_bytes, in_batches, require_room, require_within_limits
+from zipf_rhm.empirics.costs import (
+    core_seconds,
+    devices_with_room,
+    host_bytes,
+    in_batches,
+    require_within_limits,
+)
 from zipf_rhm.empirics.devices import choose_devices
 from zipf_rhm.empirics.dispatch import Batch, Dispatcher
 from zipf_rhm.empirics.pools import Cluster, LocalWorkers, Pool, ThisProcess
@@ -29,7 +35,7 @@ def _local_stages(
         while alone < len(costs) and costs[alone] > sum(costs[alone:]) / min(cores, len(costs) - alone):
             alone += 1
         devices = devices * cores
-    largest = max((sum(map(host_bytes, batch)) for batch in batches[alone:]), default=1)
+    largest = max(map(host_bytes, batches[alone:]), default=1)
     devices = devices[: max(1, min(len(batches) - alone, int(psutil.virtual_memory().available / largest)))]
     if len(devices) == 1 or sum(costs[alone:]) < MIN_SECONDS_FOR_WORKERS:
         alone = len(batches)
@@ -54,11 +60,10 @@ def compute(
     for run in missing:
         require_within_limits(run)
     devices = [] if scheduler else choose_devices(device)
-    for run in missing:
-        for target in devices:
-            require_room(run, target)
     on_gpus = str(devices[0] if devices else device).startswith("cuda")
     batches = in_batches(missing) if on_gpus else [[run] for run in missing]
+    if devices and batches:
+        devices = devices_with_room(batches, devices)
     costs = {run: core_seconds(run) for run in missing}
     batches.sort(key=lambda batch: -sum(costs[run] for run in batch))
     with ExitStack() as stack:

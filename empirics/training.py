@@ -81,7 +81,9 @@ class Stepper:
         after = [tensor.clone() for tensor in state]
         try:
             graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+            # The default stream of torch.cuda.graph stays on the first GPU that captured anything.
+            stream = torch.cuda.Stream(self.latest.device)  # type: ignore[no-untyped-call]
+            with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
                 self._take()
             _assign(state, before)
             graph.replay()

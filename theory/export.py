@@ -3,11 +3,12 @@
 import json
 from pathlib import Path
 from typing import IO, Any
+from zipfile import BadZipFile
 
 import numpy as np
 
 from zipf_rhm.theory.arrays import IntArray
-from zipf_rhm.theory.errors import require_choice, require_memory
+from zipf_rhm.theory.errors import InputError, require_choice, require_memory
 from zipf_rhm.theory.files import StrPath, atomic_writer
 from zipf_rhm.theory.grammar import Grammar
 from zipf_rhm.theory.trees import Trees
@@ -50,6 +51,23 @@ def _write_csv(file: IO[bytes], grammar: Grammar, P: int, seed: int) -> None:
         file.write((b",".join([b"%d"] * cells.shape[1]) + b"\n") * len(cells) % tuple(cells.ravel().tolist()))
 
 
+def load_sampled_grammar(path: StrPath) -> Grammar:
+    """The grammar of a file that `export_sample` or `Grammar.save` wrote."""
+    match Path(path).suffix.lower():
+        case ".npz":
+            try:
+                with np.load(path) as arrays:
+                    return Grammar.from_dict(json.loads(str(arrays["grammar"])))
+            except (KeyError, ValueError, TypeError, EOFError, BadZipFile):
+                raise InputError(
+                    f"{path} holds no grammar: give a file that zipf-rhm sample wrote."
+                ) from None
+        case ".csv":
+            return Grammar.load(Path(path).with_suffix(".grammar.json"))
+        case _:
+            return Grammar.load(path)
+
+
 WRITERS = {".npz": _write_npz, ".json": _write_json, ".csv": _write_csv}
 
 
@@ -62,10 +80,13 @@ def export_sample(
     """
     files = [Path(path)]
     require_choice("the file ending", ending := files[0].suffix.lower(), WRITERS)
+    if ending == ".csv":
+        files.append(beside := files[0].with_suffix(".grammar.json"))
+        # Checked first, so that a refusal never leaves sentences beside another grammar.
+        if not overwrite and beside.exists() and Grammar.load(beside) != grammar:
+            raise InputError(f"{beside} holds another grammar: choose another name, or pass --overwrite.")
     with atomic_writer(files[0], overwrite=overwrite) as file:
         WRITERS[ending](file, grammar, P, seed)
     if ending == ".csv":
-        files.append(files[0].with_suffix(".grammar.json"))
-        with atomic_writer(files[1], overwrite=overwrite) as file:
-            file.write(grammar.to_json().encode())
+        grammar.save(files[1])
     return files

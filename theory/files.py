@@ -51,7 +51,9 @@ def read_document(path: StrPath, kind: str, version: int) -> dict[str, Any]:
     try:
         document = json.loads(Path(path).read_bytes())
     except ValueError as error:
-        raise InputError(f"{path} is not valid JSON ({error}): restore or remove it.") from None
+        raise InputError(
+            f"{path} is not valid JSON ({error}): check the name, or restore the file."
+        ) from None
     if not isinstance(document, dict) or document.get("format") != stamp(kind, version)["format"]:
         raise InputError(f"{path} is not a zipf-rhm {kind}: give a file that zipf-rhm saved.")
     if (found := document.get("format_version")) != version:

@@ -93,7 +93,7 @@ def analyse(curve: Curve, predict: ArrayLike = ()) -> Analysis:
         law = attempt(notes, lambda: fit_power_law(curve))
         if curve.structure:
             model = attempt(notes, lambda: fit_model(curve))
-            refined = attempt(notes, lambda: fit_refined(curve)) if is_calibrated(curve) else None
+            refined = attempt(notes, lambda: fit_refined(curve) if is_calibrated(curve) else None)
         elif curve.rhm:
             notes.append("The finite-m model is for Zipf rules, so it is not fitted to given probabilities.")
     if slope and np.size(predict):

@@ -102,3 +102,16 @@ def test_sample_draws_from_a_saved_grammar_and_keeps_other_files(cli, tmp_path):
     assert json.loads(out.read_text())["tokens"] == grammar.sample(5, 2).tokens.tolist()
     assert cli(*arguments, 3, "--overwrite").code == 0
     assert json.loads(out.read_text())["tokens"] == grammar.sample(5, 3).tokens.tolist()
+
+
+@pytest.mark.parametrize("ending", ["npz", "csv"])
+def test_sample_draws_more_from_the_grammar_of_an_earlier_sample(cli, tmp_path, ending):
+    cli("sample", "--m", 3, "--P", 5, "--seed", 4, "--out", first := tmp_path / f"train.{ending}")
+    cli("sample", "--grammar", first, "--P", 5, "--out", tmp_path / "test.json")
+    assert Grammar.load(tmp_path / "test.json") == RHM(m=3).grammar(4)
+
+
+def test_a_refused_sample_writes_nothing(cli, tmp_path):
+    RHM(m=3).grammar(1).save(tmp_path / "x.grammar.json")
+    assert cli("sample", "--m", 3, "--P", 5, "--out", tmp_path / "x.csv").code == 2
+    assert [path.name for path in tmp_path.iterdir()] == ["x.grammar.json"]

@@ -10,7 +10,7 @@ from zipf_rhm.theory import LearningCurve
 def written_out(rhm, P):
     """The formula of docs/refined.md, in plain floats."""
     n_c, v, s, L, f = rhm.n_c, rhm.v, rhm.s, rhm.L, rhm.probabilities[rhm.layer - 1]
-    F, n, x = [p @ p for p in rhm.probabilities], s ** (L - rhm.layer), P / rhm.scale
+    F, n, x = [p @ p for p in rhm.probabilities], s ** (L - (1 if rhm.a == -1 else rhm.layer)), P / rhm.scale
     waiting = (1 + (0.48 * P * np.prod(F) / n_c) ** (L / 2) / (n_c - 1)) ** -(n_c - 1)
     S = (1 - waiting) ** (rhm.nodes - n)
     D = np.prod([F_l * (1 - 1 / v) / (1 - v**-s) for F_l in F[1:]])

@@ -5,7 +5,9 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import psutil
@@ -13,7 +15,18 @@ import pytest
 import torch
 
 from zipf_rhm import RHM, InputError
-from zipf_rhm.empirics import FullyConnected, load_run_grammar, load_runs, pools, scheduling, sweep
+from zipf_rhm.empirics import (
+    CNN,
+    FullyConnected,
+    costs,
+    load_run_grammar,
+    load_runs,
+    pools,
+    scheduling,
+    sweep,
+)
+from zipf_rhm.empirics.runs import RunFolder
+from zipf_rhm.empirics.sweeps import plan_sweep
 
 SMALL = RHM(m=4)
 QUICK = {"width": 32, "progress": False}
@@ -179,3 +192,20 @@ def test_an_interrupted_sweep_keeps_its_finished_runs(tmp_path, interruption):
     _, left = psutil.wait_procs(workers, timeout=2)
     assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in left)
     assert len(sweep(SMALL, 50, len(finished) + 5, tmp_path, progress=False)) == len(finished) + 5
+
+
+@pytest.mark.parametrize(
+    ("free_gb", "used"), [([80] * 4, [0, 1, 2, 3]), ([0.001, 80, 25, 0], [1, 2]), ([0] * 4, [])]
+)
+def test_a_sweep_spreads_over_every_gpu_with_room(tmp_path, monkeypatch, free_gb, used):
+    """With pretended GPUs: only the choice of workers is tested."""
+    chosen = []
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+    monkeypatch.setattr(costs, "table_budget", lambda device: 10**10)
+    monkeypatch.setattr(costs, "free_gpu_bytes", lambda device: free_gb[device.index] * 1e9)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=16e9))
+    monkeypatch.setattr(scheduling.Dispatcher, "complete", lambda self, batches: chosen.append(self.pool))
+    runs = plan_sweep([RHM(m=10, a=a) for a in (0.5, 1, 2)], seeds=20)
+    with nullcontext() if used else pytest.raises(InputError, match="free the GPU"):
+        scheduling.compute(runs, RunFolder(tmp_path), CNN, None, None, progress=False)
+    assert [device.index for pool in chosen[:1] for device in pool.devices] == used

@@ -46,6 +46,7 @@ def outcomes(claim, curves):
 def test_the_whole_interval_decides(estimate, outcome):
     finding = Finding(2, "", "", estimate, 0.4, 0.6)
     assert finding.outcome == outcome
+    assert replace(finding, misfits=True).outcome == "undecided"
     assert combined([finding, replace(finding, estimate=Estimate(0.5, 0.5, 0.5))]) == outcome
 
 

@@ -80,3 +80,20 @@ def test_claims_without_curves_are_not_judged(tmp_path):
     assert [claim["verdict"] is not None for claim in claims] == [
         "Uniform" in claim["claim"] for claim in claims
     ]
+
+
+def test_failed_runs_are_named_beside_the_verdicts(tmp_path, monkeypatch):
+    runs = Shipped.runs
+
+    def with_a_failure(self, series):
+        table = runs(self, series).reset_index(drop=True)
+        table.loc[0, "stopped_by"] = "step_limit"
+        return table
+
+    monkeypatch.setattr(Shipped, "runs", with_a_failure)
+    assert "1 of its runs failed" in str(validation.reproduce("uniform", out=tmp_path, shipped=True))
+
+
+def test_quick_figures_do_not_replace_larger_ones_by_default(cli, tmp_path):
+    validation.reproduce("uniform", out=tmp_path, shipped=True)
+    assert "name a scale" in cli("reproduce", "uniform", "--out", tmp_path).err

@@ -21,6 +21,18 @@ def test_a_planted_exponent_is_recovered_whatever_the_column_a_says(truth):
     assert not wrong.verdict.agrees
 
 
-@pytest.mark.parametrize("change", [{"protocol": "paper"}, {"network": "fcn"}, {"unit": 1000}, {"unit": 0.1}])
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"protocol": "paper"},
+        {"network": "fcn"},
+        {"width": 32},
+        {"rate": 1e-3},
+        {"loss_target": 0.3},
+        {"whitening": "norm"},
+        {"unit": 1000},
+        {"unit": 0.1},
+    ],
+)
 def test_it_is_not_quoted_where_its_calibration_does_not_apply(change):
     assert validation.fit(table(RHM(m=30), **change)).curves[0].verdict.quote != "refined"

@@ -77,7 +77,10 @@ class Unresolved(Node):
 
 
 def refined(model: Model, P: sp.Expr, constants: Constants = CONSTANTS) -> sp.Expr:
-    n_c, v, m, s, L, law, n = model.n_c, model.v, model.m, model.s, model.L, model.law, model.choices()
+    n_c, v, m, s, L, law = model.n_c, model.v, model.m, model.s, model.L, model.law
+    # With uniform rules no layer stands out, and the result must not depend on which is named.
+    layer = sp.S.One if law == Table.uniform(m) else model.layer
+    n = model.choices(layer)
     if sp.oo in (n_c, v, m):
         raise InputError("the refined curve depends on n_c, v and m: give finite values, or use smooth.")
     if v == symbols.v and not any(size.free_symbols for size in (n_c, m, s, L, law)):
@@ -86,10 +89,14 @@ def refined(model: Model, P: sp.Expr, constants: Constants = CONSTANTS) -> sp.Ex
 
     # Every uniform node waits for P* = n_c / (F_1 ... F_L). Its signal lies in n_c - 1 class contrasts.
     signal = power(constants.hierarchy_gain * x * law.purity, L / 2)
-    not_in_place = AnyFails(Waiting(signal, n_c - 1), uniform_draws(model)) if L != 1 else sp.S.Zero
+    not_in_place = (
+        AnyFails(Waiting(signal, n_c - 1), uniform_draws(model) + model.choices() - n)
+        if L != 1
+        else sp.S.Zero
+    )
 
     # Until then the patches, each taken alone, still give away part of the label.
-    spread = overlap_factor(1 / m, v=v, N=v**s) ** (L - 1) * (m * law.purity) ** sp.sign(model.layer - 1)
+    spread = overlap_factor(1 / m, v=v, N=v**s) ** (L - 1) * (m * law.purity) ** sp.sign(layer - 1)
     cues = sp.exp(-sp.sqrt(s ** (L - 1) * v * spread / sp.log(n_c)))
 
     z = constants.rule_gain * n * x * (1 + (1 - not_in_place) * (L / 2 - 1))

@@ -12,11 +12,12 @@ from numpy.typing import ArrayLike
 from scipy.interpolate import CubicSpline
 
 from zipf_rhm import theory
+from zipf_rhm.empirics.settings import Recipe
 from zipf_rhm.theory.arrays import FloatArray
 from zipf_rhm.theory.errors import InputError
 from zipf_rhm.theory.rhm import RHM
 from zipf_rhm.validation.comparison import SMALLEST_ERROR
-from zipf_rhm.validation.curve import Curve
+from zipf_rhm.validation.curve import Curve, Structure
 from zipf_rhm.validation.fitting.estimate import Estimate
 from zipf_rhm.validation.fitting.scatter import Goodness, Scatter, Uncertainty
 
@@ -42,16 +43,22 @@ class CalibratedFit:
         return theory.predict(self.rhm, sizes, curve="refined")
 
 
+def _model(curve: Curve, structure: Structure) -> RHM:
+    return RHM(**vars(structure), v=curve.group.get("v"))
+
+
 def is_calibrated(curve: Curve) -> bool:
-    """Whether the table says that these are runs of the kind on which the refined curve was calibrated."""
+    """Whether the table says `converged`, and names no setting but those of the calibration."""
     group, structure = curve.group, curve.structure
+    if structure is None or structure.m < 3 or structure.L < 2 or group.get("protocol") != "converged":
+        return False
+    default = Recipe.resolve(_model(curve, structure), {})
+    fixed = ("network", "rate", "loss_target", "whitening", "batch_size")
+    width = group.get("width") or default.width
     return (
-        structure is not None
-        and structure.m >= 3
-        and structure.L >= 2
-        and group.get("protocol") == "converged"
-        and group.get("network") in (None, "cnn")
-        and group.get("batch_size") is None
+        all(group.get(name) in (None, getattr(default, name)) for name in fixed)
+        and not isinstance(width, str)
+        and 1 <= width / default.width <= 2
     )
 
 
@@ -64,7 +71,7 @@ def fit_refined(curve: Curve) -> CalibratedFit:
         raise InputError(
             f"the refined curve needs {MIN_POINTS} sizes with an error above {SMALLEST_ERROR}, not {count}."
         )
-    rhm, sizes = RHM(**vars(structure), v=curve.group.get("v")), curve.sizes[curve.usable]
+    rhm, sizes = _model(curve, structure), curve.sizes[curve.usable]
     nodes = [
         theory.predict(rhm.replace(a=alpha / (1 - alpha)), sizes, curve="refined") for alpha in EXPONENTS
     ]

@@ -72,10 +72,13 @@ def equation_6(curves: Measured) -> Iterator[Finding]:
 
 def exponent(curves: Measured) -> Iterator[Finding]:
     for rhm, curve in _zipf(curves).items():
-        estimate = None
+        estimate, misfits = None, False
         with suppress(InputError):
-            estimate = fit.exponent if (fit := fit_model(curve)).identified else None
-        yield Finding(rhm.L, _case(rhm), "exponent of the finite-m model", estimate, *near(rhm.alpha or 0))
+            if (fit := fit_model(curve)).identified:
+                estimate, misfits = fit.exponent, fit.goodness.verdict == "misfit"
+        yield Finding(
+            rhm.L, _case(rhm), "exponent of the finite-m model", estimate, *near(rhm.alpha or 0), misfits
+        )
 
 
 def collapse_by_scale(curves: Measured) -> Iterator[Finding]:
@@ -85,10 +88,13 @@ def collapse_by_scale(curves: Measured) -> Iterator[Finding]:
     for (L, a, layer), models in families.items():
         if len(models) < 3:
             continue
-        z, members, law = None, [curves[rhm] for rhm in models], f"a = {a}, layer {layer}"
+        z, misfits, members, law = None, False, [curves[rhm] for rhm in models], f"a = {a}, layer {layer}"
         with suppress(InputError):
-            z = found.z if (found := collapse(members)).joint and found.joint.identified else None
-        yield Finding(L, f"m = {models[0].m} to {models[-1].m}, {law}", "z in n_c m^z", z, *near(L - 1))
+            if (found := collapse(members)).joint and found.joint.identified:
+                z, misfits = found.z, found.joint.goodness.verdict == "misfit"
+        yield Finding(
+            L, f"m = {models[0].m} to {models[-1].m}, {law}", "z in n_c m^z", z, *near(L - 1), misfits
+        )
         yield _gap_between(L, f"m = {models[0].m} and {models[-1].m}, {law}", members[0], members[-1])
 
 

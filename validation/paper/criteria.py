@@ -23,7 +23,10 @@ Outcome = Literal["holds", "fails", "undecided"]
 
 @dataclass(frozen=True)
 class Finding:
-    """One test, of whether `quantity` lies from `low` to `high`. `estimate` is None where none exists."""
+    """One test, of whether `quantity` lies from `low` to `high`. `estimate` is None where none exists.
+
+    An estimate from a model that `misfits` decides nothing.
+    """
 
     L: int
     case: str
@@ -31,10 +34,11 @@ class Finding:
     estimate: Estimate | None
     low: float
     high: float
+    misfits: bool = False
 
     @property
     def outcome(self) -> Outcome:
-        if self.estimate is None or self.estimate.low is None or self.estimate.high is None:
+        if self.misfits or self.estimate is None or self.estimate.low is None or self.estimate.high is None:
             return "undecided"
         if self.low <= self.estimate.low and self.estimate.high <= self.high:
             return "holds"

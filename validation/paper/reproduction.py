@@ -12,7 +12,7 @@ import pandas as pd
 
 from zipf_rhm import theory
 from zipf_rhm.theory.errors import InputError, require_choice
-from zipf_rhm.theory.files import StrPath, stamp, write_text
+from zipf_rhm.theory.files import StrPath, read_document, stamp, write_text
 from zipf_rhm.theory.rhm import RHM
 from zipf_rhm.validation.comparison import SMALLEST_ERROR, Score, score
 from zipf_rhm.validation.curve import Curve
@@ -63,6 +63,7 @@ class Reproduction:
     figures: dict[str, Path]
     claims: dict[str, list[Finding]]
     scores: dict[str, Score]
+    notes: list[str]
 
     def verdict_table(self) -> str:
         rows = (
@@ -97,7 +98,7 @@ class Reproduction:
                 (
                     f"L = {one.L}, {one.case}",
                     one.quantity,
-                    one.estimate or "not identified",
+                    f"{one.estimate or 'not identified'}{', misfit' * one.misfits}",
                     _range(one),
                     one.outcome,
                 )
@@ -120,6 +121,7 @@ class Reproduction:
         return stamp("reproduction", 1) | {
             "scale": self.scale,
             "remark": self.remark,
+            "notes": self.notes,
             "figures": {name: str(path) for name, path in self.figures.items()},
             "claims": [
                 {
@@ -133,8 +135,9 @@ class Reproduction:
         }
 
     def __repr__(self) -> str:
+        verdicts = [self.verdict_table()] if any(self.claims.values()) else []
         return "\n\n".join(
-            [self.remark, self.verdict_table(), *([self.score_table()] if self.scores else [])]
+            [self.remark, *verdicts, *([self.score_table()] if self.scores else []), *self.notes]
         )
 
 
@@ -153,6 +156,24 @@ def _curve(table: pd.DataFrame, series: Series) -> Curve:
         rows_of(table, series.rhm, protocol=series.protocol, network=series.network)
     ).curves
     return curve
+
+
+def _failures(curves: Mapping[Series, Curve]) -> list[str]:
+    return [
+        f"{one.rhm}, {one.network}, {one.protocol}: P = {P:.0f} is left out, as {failed} of its runs failed."
+        for one, curve in curves.items()
+        for P, failed in zip(curve.sizes, curve.failures, strict=True)
+        if failed
+    ]
+
+
+def _default_scale(folder: Path) -> str:
+    """Quick figures must not replace larger ones just because no scale was named."""
+    if (verdicts := folder / "verdicts.json").exists():
+        earlier = read_document(verdicts, "reproduction", 1).get("scale")
+        if earlier != "quick":
+            raise InputError(f"{folder} holds figures at scale {earlier}: name a scale, or another folder.")
+    return "quick"
 
 
 def _chosen(wanted: str | Iterable[str | int], everything: list[str]) -> list[str]:
@@ -184,7 +205,9 @@ def reproduce(
 
     Runs already in `out` are reused. With `shipped`, nothing is trained: the package's own runs are drawn.
     """
-    require_choice("scale", scale := scale or (SHIPPED_SCALE if shipped else "quick"), SCALES)
+    require_choice(
+        "scale", scale := scale or (SHIPPED_SCALE if shipped else _default_scale(Path(out))), SCALES
+    )
     if shipped and scale != SHIPPED_SCALE:
         raise InputError(
             f"the shipped runs are at scale {SHIPPED_SCALE}, not {scale}: leave out one of the two."
@@ -201,12 +224,15 @@ def reproduce(
     )
     table = source.runs(series) if series else pd.DataFrame()
     curves, saved, scores = {one: _curve(table, one) for one in series}, {}, {}
+    notes = _failures(curves)
     for name in names:
         if name == "mechanism":
             figure = drawing.draw_mechanism({rhm: source.probes(rhm) for rhm in probed_models(sizes)}, remark)
         elif name == "scores":
             runs = source.held_out()
-            points = predictions({rhm: _curve(runs, Series(rhm)) for rhm in HELD_OUT})
+            scored = {rhm: _curve(runs, Series(rhm)) for rhm in HELD_OUT}
+            notes += _failures({Series(rhm): curve for rhm, curve in scored.items()})
+            points = predictions(scored)
             scores = {
                 curve: score(points[curve].to_numpy(), points["error"].to_numpy()) for curve in theory.CURVES
             }
@@ -216,7 +242,7 @@ def reproduce(
         saved[name] = save_figure(figure, folder / "figures" / f"figure_{name}")[0]
 
     claims = judge_claims({one.rhm: curve for one, curve in curves.items() if one == Series(one.rhm)})
-    result = Reproduction(scale, remark, saved, claims, scores)
+    result = Reproduction(scale, remark, saved, claims, scores, notes)
     write_text(folder / "verdicts.md", result.to_markdown())
     write_text(folder / "verdicts.json", json.dumps(result.to_dict(), indent=2, allow_nan=False))
     return result

@@ -74,7 +74,8 @@ def resumable(out: Path) -> Iterator[None]:
 
 def print_text(text: object) -> None:
     # A name from the user's table may not exist in the encoding of the terminal.
-    print(str(text).encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding))
+    encoding = sys.stdout.encoding or "utf-8"
+    print(str(text).encode(encoding, "replace").decode(encoding))
 
 
 def print_json(document: object) -> None:

@@ -22,15 +22,14 @@ def sample(
         str | None, Option(metavar="N", help="Seed of the grammar alone, to draw more of its sentences.")
     ] = None,
     grammar: Annotated[
-        Path | None, Option(metavar="FILE", help="A saved grammar, in place of the model options.")
+        Path | None, Option(metavar="FILE", help="A saved grammar or sample, in place of the model options.")
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a file that has other contents.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Write sentences with their hidden symbols, rule ranks and grammar."""
     from zipf_rhm.theory.errors import InputError
-    from zipf_rhm.theory.export import export_sample
-    from zipf_rhm.theory.grammar import Grammar
+    from zipf_rhm.theory.export import export_sample, load_sampled_grammar
     from zipf_rhm.theory.parameters import as_integer
 
     model = {"n_c": n_c, "v": v, "m": m, "s": s, "L": L, "a": a, "layer": layer}
@@ -42,7 +41,7 @@ def sample(
     elif options.model_arguments(probabilities, grammar_seed=grammar_seed, **model):
         raise InputError("--grammar replaces the model options and --grammar-seed: give one or the other.")
     else:
-        source = Grammar.load(grammar)
+        source = load_sampled_grammar(grammar)
     files = list(map(str, export_sample(source, count, sentence_seed, out, overwrite=overwrite)))
     if as_json:
         options.print_json({"files": files, "P": count, "seed": sentence_seed, "rhm": source.rhm.to_dict()})
