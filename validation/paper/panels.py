@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from zipf_rhm.empirics.settings import Settings
+from zipf_rhm.empirics.settings import Recipe, Settings
 from zipf_rhm.empirics.sweeps import plan_sweep
 from zipf_rhm.theory.rhm import RHM
 
@@ -44,7 +44,7 @@ class Scale:
 SCALES = {
     scale.name: scale
     for scale in (
-        Scale("quick", 20, 6, (8, 12, 20), (8, 12, 20), (4, 5, 6), (6, 8, 12)),
+        Scale("quick", 16, 5, (8, 12, 16), (8, 12, 16), (4, 5, 6), (6, 8, 10)),
         Scale("medium", 40, 10, (10, 16, 25, 40), (10, 16, 25), (6, 8, 10), (10, 16, 25)),
         Scale("paper", 100, 10, (10, 25, 50, 100), (10, 25, 50), (6, 8, 10, 12), (10, 25, 50)),
     )
@@ -58,13 +58,25 @@ class Series:
     rhm: RHM
     protocol: str = "converged"
     network: str = "cnn"
+    loss_target: float | None = None
     label: str = field(default="", compare=False)
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe.resolve(
+            self.rhm, {"protocol": self.protocol, "loss_target": self.loss_target}, self.network
+        )
 
     def runs(self, scale: Scale) -> list[Settings]:
         # The dense baseline costs most where it has least to add.
         x = [x for x in scale.x(self.rhm) if self.network == "cnn" or x <= 100]
         return plan_sweep(
-            self.rhm, x=x, seeds=scale.seeds(self.rhm), network=self.network, protocol=self.protocol
+            self.rhm,
+            x=x,
+            seeds=scale.seeds(self.rhm),
+            network=self.network,
+            protocol=self.protocol,
+            loss_target=self.loss_target,
         )
 
 
@@ -104,8 +116,12 @@ def last_layer(scale: Scale) -> tuple[Panel, ...]:
 
 
 def stopping_rule(m: int, L: int, a: int) -> Panel:
-    series = tuple(
-        Series(RHM(m=m, L=L, a=a), protocol, label=protocol) for protocol in ("converged", "paper")
+    """The middle curve tells the effect of the stopping loss from that of the optimiser."""
+    rhm = RHM(m=m, L=L, a=a)
+    series = (
+        Series(rhm, label="converged: Adam to 0.001"),
+        Series(rhm, loss_target=1e-2, label="Adam to 0.01"),
+        Series(rhm, "paper", label="paper: descent to 0.01"),
     )
     return Panel(f"L = {L}, m = {m}, a = {a}", series, overlay=())
 
@@ -129,7 +145,7 @@ def figures(scale: Scale) -> dict[str, tuple[Panel, ...]]:
         "4": last_layer(scale),
         "uniform": (by_size(scale.uniform, 2, -1, 1),),
         "stopping": (stopping_rule(small, 2, 2), stopping_rule(small_deep, 3, 2)),
-        "baselines": (baselines(small, 2, 1), baselines(scale.deep, 3, 2)),
+        "baselines": (baselines(small, 2, 1), baselines(small_deep, 3, 2)),
     }
 
 

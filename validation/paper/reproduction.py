@@ -27,7 +27,7 @@ from zipf_rhm.validation.paper.sources import (
     Computed,
     Shipped,
     Source,
-    rows_of,
+    runs_of,
 )
 from zipf_rhm.validation.reading import read_curves
 from zipf_rhm.validation.reporting.style import save_figure
@@ -152,9 +152,7 @@ def predictions(curves: Mapping[RHM, Curve]) -> pd.DataFrame:
 
 
 def _curve(table: pd.DataFrame, series: Series) -> Curve:
-    (curve,) = read_curves(
-        rows_of(table, series.rhm, protocol=series.protocol, network=series.network)
-    ).curves
+    (curve,) = read_curves(runs_of(table, series)).curves
     return curve
 
 

@@ -21,9 +21,16 @@ SHIPPED_HARDWARE = "2 cores of an AMD EPYC"
 MODEL = ("n_c", "v", "m", "s", "L", "a", "layer")
 
 
-def rows_of(table: pd.DataFrame, rhm: RHM, **settings: str) -> pd.DataFrame:
+def rows_of(table: pd.DataFrame, rhm: RHM, **settings: object) -> pd.DataFrame:
     wanted = {name: float(getattr(rhm, name)) for name in MODEL} | settings
     return table[(table[list(wanted)] == pd.Series(wanted)).all(axis=1)]
+
+
+def runs_of(table: pd.DataFrame, series: Series) -> pd.DataFrame:
+    recipe = series.recipe
+    return rows_of(
+        table, series.rhm, protocol=recipe.protocol, network=recipe.network, loss_target=recipe.loss_target
+    )
 
 
 class Source(Protocol):
@@ -42,9 +49,7 @@ class Shipped:
 
     def runs(self, series: Sequence[Series]) -> pd.DataFrame:
         table = self._read("measured_runs.csv")
-        return pd.concat(
-            rows_of(table, one.rhm, protocol=one.protocol, network=one.network) for one in series
-        )
+        return pd.concat(runs_of(table, one) for one in series)
 
     def held_out(self) -> pd.DataFrame:
         return self._read("held_out_runs.csv")
