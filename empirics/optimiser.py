@@ -8,6 +8,8 @@ from torch import Tensor
 from zipf_rhm.empirics.settings import PAPER_STEPS, Recipe
 
 WARM_UP_STEPS = 100
+# At a constant rate, the loss of a large grammar can oscillate for ever. So a long run lowers it as 1/step.
+COOLING_FROM, LOWEST_SHARE = 400, 0.1
 # Gradients shrink exponentially as the loss falls. With Adam's usual 0.999 and 1e-8, the steps would shrink
 # with them, and a run would take two to four times as many.
 MOMENTUM, SQUARE_MOMENTUM = 0.9, 0.95
@@ -15,7 +17,7 @@ EPSILON = 1e-12
 
 
 class Optimiser:
-    """Gradient descent with a cosine schedule (`paper`), or Adam with a linear warm-up (`converged`).
+    """Gradient descent with a cosine schedule (`paper`), or Adam with warm-up and cooling (`converged`).
 
     The step size is a tensor argument, so that an update can be replayed from a CUDA graph. torch.optim
     is avoided because it costs a second to import and, on small grammars, as much as the gradient per step.
@@ -29,7 +31,9 @@ class Optimiser:
         """The step size and Adam's epsilon for update `step`, from 0, with its bias corrections folded in."""
         if not self.moments:
             return self.recipe.rate * (1 + math.cos(math.pi * step / PAPER_STEPS)) / 2, 0.0
-        rate = self.recipe.rate * min(1, (step + 1) / WARM_UP_STEPS)
+        rate = self.recipe.rate * min(
+            1, (step + 1) / WARM_UP_STEPS, max(LOWEST_SHARE, COOLING_FROM / (step + 1))
+        )
         correction = math.sqrt(1 - SQUARE_MOMENTUM ** (step + 1))
         return rate * correction / (1 - MOMENTUM ** (step + 1)), EPSILON * correction
 

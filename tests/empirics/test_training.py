@@ -12,7 +12,7 @@ from zipf_rhm.empirics.costs import in_batches
 from zipf_rhm.empirics.dataset import stream, training_set
 from zipf_rhm.empirics.dense import DenseLearner
 from zipf_rhm.empirics.experiment import train_batch
-from zipf_rhm.empirics.optimiser import EPSILON, MOMENTUM, SQUARE_MOMENTUM
+from zipf_rhm.empirics.optimiser import EPSILON, MOMENTUM, SQUARE_MOMENTUM, Optimiser
 from zipf_rhm.empirics.settings import Recipe
 from zipf_rhm.empirics.sweeps import plan_sweep
 from zipf_rhm.empirics.training import optimise
@@ -78,6 +78,12 @@ def test_the_defaults_converge(rhm):
     outcome = train(rhm, 300, test_size=20_000).outcome
     assert (outcome.stopped_by, outcome.train_error) == ("loss_target", 0)
     assert outcome.train_loss < 1e-3
+
+
+def test_adams_rate_warms_up_holds_and_cools():
+    optimiser = Optimiser(torch.zeros(1), torch.zeros(1), Recipe.resolve(SMALL, {"rate": 1}))
+    rates = [optimiser.coefficients(step - 1)[0] for step in (200, 400, 800, 10_000)]
+    assert rates == pytest.approx([1, 1, 0.5, 0.1], rel=1e-3)
 
 
 def test_a_diverged_run_has_no_error():
