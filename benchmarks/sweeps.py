@@ -63,7 +63,14 @@ def main():
     name = str(device)
     print(f"{device_name(device)}, {torch.get_num_threads()} threads\n")
 
-    print("| Whole run | plain: s, steps, error | ours: s, steps, error | ratio |\n|---|---|---|---|")
+    # First, because a child process inherits its parent's peak memory.
+    print("| P | s per step | peak MB |\n|---|---|---|")
+    for P in (100_000, 1_000_000, 10_000_000):
+        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+            seconds, peak = process.submit(growth, P, name).result()
+        print(f"| {P:.0e} | {seconds:.3g} | {peak / 1e6:.0f} |", flush=True)
+
+    print("\n| Whole run | plain: s, steps, error | ours: s, steps, error | ratio |\n|---|---|---|---|")
     for rhm, P in [(RHM(m=10), 10_000), (RHM(m=8, L=3, a=2), 5000)]:
         theirs, (steps, error) = timed(plain_run, rhm, P, device)
         ours, run = timed(train, rhm, P, device=name)
@@ -81,12 +88,6 @@ def main():
     print(
         f"\n{len(runs)} small runs: {together:.1f} s swept, {apart:.1f} s one by one, {again:.2f} s stored."
     )
-
-    print("\n| P | s per step | peak MB |\n|---|---|---|")
-    for P in (100_000, 1_000_000, 10_000_000):
-        with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            seconds, peak = process.submit(growth, P, name).result()
-        print(f"| {P:.0e} | {seconds:.3g} | {peak / 1e6:.0f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -119,9 +119,9 @@ def stopping_rule(m: int, L: int, a: int) -> Panel:
     """The middle curve tells the effect of the stopping loss from that of the optimiser."""
     rhm = RHM(m=m, L=L, a=a)
     series = (
-        Series(rhm, label="converged: Adam to 0.001"),
+        Series(rhm, label="converged"),
         Series(rhm, loss_target=1e-2, label="Adam to 0.01"),
-        Series(rhm, "paper", label="paper: descent to 0.01"),
+        Series(rhm, "paper", label="paper"),
     )
     return Panel(f"L = {L}, m = {m}, a = {a}", series, overlay=())
 
