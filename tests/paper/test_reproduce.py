@@ -58,10 +58,14 @@ def test_a_shipped_run_can_be_repeated():
 
 
 def test_shipped_figures_redraw_without_torch_and_give_the_documented_results(tmp_path):
-    script = "import sys; sys.modules['torch'] = None; from zipf_rhm.cli import main; main()"
+    script = (
+        "import atexit, sys; atexit.register(lambda: print('torch' in sys.modules)); "
+        "from zipf_rhm.cli import main; main()"
+    )
     command = [sys.executable, "-c", script, "reproduce", "all", "scores", "--shipped", "--out", tmp_path]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+    assert result.stdout.endswith("False\n")
     assert len(list(tmp_path.glob("figures/*.pdf"))) == 12
     rows = [line for line in result.stdout.splitlines() if line.startswith("|")]
     documented = (Path(__file__).parents[2] / "docs" / "results.md").read_text().splitlines()
