@@ -13,16 +13,16 @@ from zipf_rhm.empirics.settings import NETWORKS, Settings
 from zipf_rhm.empirics.sweeps import complete, plan_sweep, require_torch
 from zipf_rhm.theory.files import write_text
 from zipf_rhm.theory.rhm import RHM
+from zipf_rhm.validation.grouping import GRAMMAR
 from zipf_rhm.validation.paper.held_out import HELD_OUT, HELD_OUT_SEEDS, HELD_OUT_X
 from zipf_rhm.validation.paper.panels import Scale, Series
 
 SHIPPED_SCALE = "medium"
 SHIPPED_HARDWARE = "2 cores of an AMD EPYC"
-MODEL = ("n_c", "v", "m", "s", "L", "a", "layer")
 
 
 def rows_of(table: pd.DataFrame, rhm: RHM, **settings: object) -> pd.DataFrame:
-    wanted = {name: float(getattr(rhm, name)) for name in MODEL} | settings
+    wanted = {name: float(getattr(rhm, name)) for name in GRAMMAR} | settings
     return table[(table[list(wanted)] == pd.Series(wanted)).all(axis=1)]
 
 
@@ -100,6 +100,6 @@ class Computed:
                     test_size=1,
                 )
                 table = empirics.error_by_rank(run).merge(empirics.synonym_sensitivity(run))
-                model = {name: float(getattr(rhm, name)) for name in MODEL}
+                model = {name: float(getattr(rhm, name)) for name in GRAMMAR}
                 write_text(path, table.assign(**model, stopped_by=run.outcome.stopped_by).to_csv(index=False))
         return pd.concat(map(pd.read_csv, paths.values()))
