@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from zipf_rhm import RHM
-from zipf_rhm.empirics.sweeps import complete, plan_sweep
+from zipf_rhm.empirics.sweeps.grid import complete, plan_sweep
 
 MODEL = ["n_c", "v", "m", "s", "L", "a", "layer"]
 

@@ -15,7 +15,7 @@ from scipy.optimize import least_squares
 
 from zipf_rhm import RHM, theory
 from zipf_rhm.theory.curves.refined import Constants, refined
-from zipf_rhm.validation.comparison import SMALLEST_ERROR
+from zipf_rhm.validation.fitting.comparison import SMALLEST_ERROR
 
 MODEL = ["n_c", "v", "m", "s", "L", "a", "layer"]
 

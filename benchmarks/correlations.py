@@ -12,7 +12,7 @@ import numpy as np
 
 from zipf_rhm import RHM, InputError
 from zipf_rhm.theory.correlations import correlation_tables, label_posterior, moments
-from zipf_rhm.theory.correlations.law import TABLES, log10_grammar_count
+from zipf_rhm.theory.correlations.distribution import TABLES, log10_grammar_count
 
 REQUESTS: list[tuple[str, dict[str, Any]]] = [
     *(("enumerate", {"m": 3, "L": 3, "layer": layer}) for layer in (1, 2, 3)),

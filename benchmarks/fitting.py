@@ -18,7 +18,7 @@ import pandas as pd
 from scipy import stats
 
 from zipf_rhm import validation
-from zipf_rhm.theory.arrays import FloatArray
+from zipf_rhm.arrays import FloatArray
 
 RULES, ZIPF, DEPTHS, SEEDS, POINTS = (10, 25, 100), (0.5, 1, 2), (2, 3), (3, 10), 12
 

@@ -9,8 +9,8 @@ import torch
 
 from zipf_rhm.empirics.devices import CPU_TABLE_BYTES, free_gpu_bytes, table_budget
 from zipf_rhm.empirics.settings import Settings
-from zipf_rhm.theory.errors import InputError, require_memory
-from zipf_rhm.theory.grammar import MAX_LENGTH
+from zipf_rhm.errors import InputError, require_memory
+from zipf_rhm.theory.grammar.grammar import MAX_LENGTH
 
 MAX_P = 10**10
 WORKER_BYTES = 2**29

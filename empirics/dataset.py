@@ -9,8 +9,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from zipf_rhm.theory.arrays import BoolArray, FloatArray, IntArray
-from zipf_rhm.theory.grammar import BLOCK_TOKENS, Grammar
+from zipf_rhm.arrays import BoolArray, FloatArray, IntArray
+from zipf_rhm.theory.grammar.grammar import BLOCK_TOKENS, Grammar
 
 # Sentences are merged this many tokens at a time, which bounds the memory beyond the distinct ones.
 MERGE_TOKENS = 2**23

@@ -5,7 +5,7 @@ import re
 
 import torch
 
-from zipf_rhm.theory.errors import InputError
+from zipf_rhm.errors import InputError
 
 CPU_TABLE_BYTES = 2**29
 

@@ -6,10 +6,10 @@ import math
 from dataclasses import asdict, dataclass
 from typing import Any, TypedDict
 
-from zipf_rhm.theory.errors import InputError, require_choice
-from zipf_rhm.theory.grammar import SAMPLER_VERSION
-from zipf_rhm.theory.parameters import as_fraction, as_integer
-from zipf_rhm.theory.rhm import RHM, Number
+from zipf_rhm.errors import InputError, require_choice
+from zipf_rhm.exact_numbers import as_fraction, as_integer
+from zipf_rhm.theory.grammar.grammar import SAMPLER_VERSION
+from zipf_rhm.theory.grammar.rhm import RHM, Number
 
 # Part of a stored run's name: raise it whenever the same settings start to train differently.
 TRAINER_VERSION = 1

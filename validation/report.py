@@ -9,15 +9,15 @@ from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
 
-from zipf_rhm.theory.errors import InputError, require_choice
-from zipf_rhm.theory.files import StrPath, write_text
-from zipf_rhm.validation.analysis import Analysis, analyse, attempt
-from zipf_rhm.validation.cells import parse_sizes
+from zipf_rhm.errors import InputError, require_choice
+from zipf_rhm.files import StrPath, write_text
 from zipf_rhm.validation.fitting import rescaling
-from zipf_rhm.validation.grouping import families
-from zipf_rhm.validation.reading import Reading, ReadOptions, read_curves
+from zipf_rhm.validation.fitting.analysis import Analysis, analyse, attempt
 from zipf_rhm.validation.reporting import documents, summary
-from zipf_rhm.validation.tables import Source
+from zipf_rhm.validation.tables.cells import parse_sizes
+from zipf_rhm.validation.tables.grouping import families
+from zipf_rhm.validation.tables.loading import Source
+from zipf_rhm.validation.tables.reading import Reading, ReadOptions, read_curves
 
 FILES = ("report.html", "report.json", "exponents.tex")
 

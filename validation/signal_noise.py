@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from zipf_rhm.theory.arrays import FloatArray
+from zipf_rhm.arrays import FloatArray
+from zipf_rhm.errors import InputError
+from zipf_rhm.exact_numbers import as_integer
+from zipf_rhm.files import StrPath, write_text
 from zipf_rhm.theory.correlations import correlation_tables, detectability, estimate_tables
-from zipf_rhm.theory.errors import InputError
-from zipf_rhm.theory.files import StrPath, write_text
-from zipf_rhm.theory.parameters import as_integer
-from zipf_rhm.theory.rhm import RHM, Number
+from zipf_rhm.theory.grammar.rhm import RHM, Number
 from zipf_rhm.validation.reporting.style import new_figure, save_figure, series_style, styled
 
 # Work is counted in tokens drawn, and in table entries filled.

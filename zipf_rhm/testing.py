@@ -18,11 +18,11 @@ from hypothesis import strategies as st
 from numpy.typing import ArrayLike
 from scipy import special
 
+from zipf_rhm.errors import InputError
 from zipf_rhm.theory.correlations import correlation_tables, grammar_count
-from zipf_rhm.theory.correlations.law import TABLES
-from zipf_rhm.theory.errors import InputError
-from zipf_rhm.theory.grammar import Grammar
-from zipf_rhm.theory.rhm import RHM
+from zipf_rhm.theory.correlations.distribution import TABLES
+from zipf_rhm.theory.grammar.grammar import Grammar
+from zipf_rhm.theory.grammar.rhm import RHM
 
 FALSE_ALARM = 1e-9  # the chance that correct code fails one statistical comparison
 RATIONAL_EXPONENTS = (1, 2, 0, -1, 3, "inf")

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from triton import cdiv, next_power_of_2
 
+from zipf_rhm.arrays import IntArray
 from zipf_rhm.empirics.engine import kernels
 from zipf_rhm.empirics.engine.operations import Operations, Picks, through_filters, through_relu
-from zipf_rhm.theory.arrays import IntArray
 
 FAN_IN = 16
 ROWS, MAX_CLASSES, SPAN, WARPS = 64, 128, 1024, 8

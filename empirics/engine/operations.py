@@ -12,7 +12,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from zipf_rhm.theory.arrays import IntArray
+from zipf_rhm.arrays import IntArray
 
 # Smaller probabilities would turn into denormal numbers, which are slow and change nothing.
 LOG_PROBABILITY_FLOOR = -50.0

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 
 from zipf_rhm.empirics.dataset import Dataset
-from zipf_rhm.empirics.engine.cnn import Engine
 from zipf_rhm.empirics.engine.operations import Operations
-from zipf_rhm.empirics.network import CNN
-from zipf_rhm.theory.rhm import RHM
+from zipf_rhm.empirics.engine.passes import Engine
+from zipf_rhm.empirics.networks.modules import CNN
+from zipf_rhm.theory.grammar.rhm import RHM
 
 # Relative distance between gradients. It allows for the few ReLUs that rounding flips.
 TOLERANCE = {torch.float32: 5e-3, torch.bfloat16: 0.15}

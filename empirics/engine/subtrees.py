@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from zipf_rhm.arrays import IntArray
 from zipf_rhm.empirics.dataset import number_rows, renumber
-from zipf_rhm.theory.arrays import IntArray
 
 
 @dataclass(frozen=True, eq=False)

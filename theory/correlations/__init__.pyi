@@ -1,11 +1,10 @@
 from .belief import label_posterior as label_posterior
+from .distribution import Law as Law
+from .distribution import grammar_count as grammar_count
 from .ensemble import Moments as Moments
 from .ensemble import correlation_law as correlation_law
 from .ensemble import moments as moments
 from .expressions import moment_formulas as moment_formulas
-from .law import Law as Law
-from .law import grammar_count as grammar_count
-from .signal_to_noise import threshold_steps as threshold_steps
 from .tables import CorrelationTables as CorrelationTables
 from .tables import correlation_tables as correlation_tables
 from .tables import estimate_tables as estimate_tables

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zipf_rhm.theory.arrays import IntArray
+from zipf_rhm.arrays import IntArray
+from zipf_rhm.errors import InputError, require_memory
 from zipf_rhm.theory.correlations.tables import Table, divide, layer_probabilities
-from zipf_rhm.theory.errors import InputError, require_memory
-from zipf_rhm.theory.grammar import Grammar
+from zipf_rhm.theory.grammar.grammar import Grammar
 
 HIDDEN = -1
 BLOCK_ENTRIES = 2**23  # messages kept at once

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from zipf_rhm.theory.correlations import formulas
+from zipf_rhm.theory.correlations import closed_forms
 from zipf_rhm.theory.correlations.observable import Observable
 from zipf_rhm.theory.correlations.weights import Weights
 
@@ -28,8 +28,8 @@ def factor_moments(observable: Observable, weights: Weights) -> tuple[Any, Any]:
 def overlaps(observable: Observable, weights: Weights) -> tuple[Any, Any]:
     """D and B of `formulas`."""
     v, N = Fraction(observable.rhm.v), Fraction(observable.rhm.tuples)
-    factors = (formulas.overlap_factor(weights.square_sum(l), v=v, N=N) for l in observable.upper_layers)
-    return formulas.overlaps(factors, formulas.overlap_offset(v=v, N=N))
+    factors = (closed_forms.overlap_factor(weights.square_sum(l), v=v, N=N) for l in observable.upper_layers)
+    return closed_forms.overlaps(factors, closed_forms.overlap_offset(v=v, N=N))
 
 
 def rule_chance(observable: Observable, weights: Weights) -> Fraction:
@@ -46,7 +46,7 @@ def closed_moments(observable: Observable, weights: Weights) -> dict[str, Any]:
     rhm, upper = observable.rhm, observable.upper_layers
     (e, w), (D, B) = factor_moments(observable, weights), overlaps(observable, weights)
     n_c = Fraction(rhm.n_c)
-    values = formulas.linear_moments(n_c=n_c, e=e, w=w, D=D, B=B)
+    values = closed_forms.linear_moments(n_c=n_c, e=e, w=w, D=D, B=B)
 
     occurs: Fraction | float | None = None
     variance = None
@@ -56,7 +56,7 @@ def closed_moments(observable: Observable, weights: Weights) -> dict[str, Any]:
         occurs = Fraction(1)
         if uniform:
             symbols = Fraction(observable.node_symbols)
-            variance = formulas.linearised_posterior_variance(n_c=n_c, symbols=symbols, D=D)
+            variance = closed_forms.linearised_posterior_variance(n_c=n_c, symbols=symbols, D=D)
     elif len(upper) == 1:
         rules = rhm.n_c * weights.used(rhm.L)
         if (hits := _root_rules_hit(rules, rhm.tuples // rhm.v, rhm.tuples)) is not None:

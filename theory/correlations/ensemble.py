@@ -7,16 +7,16 @@ from fractions import Fraction
 from math import isfinite
 from typing import Any
 
+from zipf_rhm.errors import InputError, require_choice
+from zipf_rhm.exact_numbers import as_fraction, as_integer
 from zipf_rhm.theory.correlations.closed import closed_moments
-from zipf_rhm.theory.correlations.law import TABLES, Law, grammar_count
+from zipf_rhm.theory.correlations.distribution import TABLES, Law, grammar_count
 from zipf_rhm.theory.correlations.layered import layered_law
 from zipf_rhm.theory.correlations.literal import literal_law
 from zipf_rhm.theory.correlations.monte_carlo import MIN_SAMPLES, sample_count, sampled_moments
 from zipf_rhm.theory.correlations.observable import Observable
 from zipf_rhm.theory.correlations.weights import Weights
-from zipf_rhm.theory.errors import InputError, require_choice
-from zipf_rhm.theory.parameters import as_fraction, as_integer
-from zipf_rhm.theory.rhm import RHM, Number
+from zipf_rhm.theory.grammar.rhm import RHM, Number
 
 METHODS = ("closed", "enumerate", "literal", "sample")
 QUANTITIES = (

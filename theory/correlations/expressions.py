@@ -5,10 +5,10 @@ from typing import Any
 
 import sympy as sp
 
-from zipf_rhm.theory.correlations import formulas
+from zipf_rhm.errors import InputError, require_choice
+from zipf_rhm.exact_numbers import as_fraction, as_integer
+from zipf_rhm.theory.correlations import closed_forms
 from zipf_rhm.theory.correlations.observable import UNITS
-from zipf_rhm.theory.errors import InputError, require_choice
-from zipf_rhm.theory.parameters import as_fraction, as_integer
 
 SQUARE_SUMS = sp.IndexedBase("F", positive=True)
 
@@ -62,13 +62,13 @@ def moment_formulas(
         e, w = 1 / N, rule / N
     else:
         e, w = rule / symbols, rule**2 / symbols
-    results = formulas.linear_moments(n_c=classes, e=e, w=w, D=D, B=0 if node == L else B)
+    results = closed_forms.linear_moments(n_c=classes, e=e, w=w, D=D, B=0 if node == L else B)
     results["posterior_mean"] = 1 / classes
-    results["linearised_posterior_variance"] = formulas.linearised_posterior_variance(
+    results["linearised_posterior_variance"] = closed_forms.linearised_posterior_variance(
         n_c=classes, symbols=symbols, D=D
     )
-    factor = formulas.overlap_factor(F_l, v=vocabulary, N=N)
-    offset = formulas.overlap_offset(v=vocabulary, N=N)
+    factor = closed_forms.overlap_factor(F_l, v=vocabulary, N=N)
+    offset = closed_forms.overlap_offset(v=vocabulary, N=N)
     if leading_order:
         # N = v^s grows at least as v^2, and B as the offset does, like 1/v.
         growth = {classes: classes / t, vocabulary: vocabulary / t, N: N / t**2, B: B * t}
@@ -92,7 +92,7 @@ def _overlaps(
 ) -> tuple[sp.Expr, sp.Expr]:
     """D and B below the layers `low` to L."""
     if L.is_Integer:
-        D, B = formulas.overlaps(map(factor, range(L, low - 1, -1)), offset)
+        D, B = closed_forms.overlaps(map(factor, range(L, low - 1, -1)), offset)
         return sp.sympify(D), sp.sympify(B)
     l, j = sp.symbols("l j", integer=True, positive=True)
 

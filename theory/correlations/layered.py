@@ -13,10 +13,10 @@ from collections.abc import Iterable, Mapping
 from operator import mul
 from typing import Any
 
-from zipf_rhm.theory.correlations.law import Law
+from zipf_rhm.errors import InputError, require_memory
+from zipf_rhm.theory.correlations.distribution import Law
 from zipf_rhm.theory.correlations.observable import Observable
 from zipf_rhm.theory.correlations.weights import Weights
-from zipf_rhm.theory.errors import InputError, require_memory
 
 STEPS = 12_000_000  # at effort 1; a step is one update of a dictionary with short numbers
 STORED = 2  # the further price of an entry that is kept, for its memory

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from zipf_rhm.theory.correlations.law import Law, log10_grammar_count
+from zipf_rhm.errors import InputError
+from zipf_rhm.theory.correlations.distribution import Law, log10_grammar_count
 from zipf_rhm.theory.correlations.observable import Observable
 from zipf_rhm.theory.correlations.weights import Weights
-from zipf_rhm.theory.errors import InputError
 
 MAX_GRAMMARS = 3_000_000
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from zipf_rhm.theory.arrays import FloatArray, IntArray
+from zipf_rhm.arrays import FloatArray, IntArray
+from zipf_rhm.errors import InputError
 from zipf_rhm.theory.correlations.closed import factor_moments, rule_chance
 from zipf_rhm.theory.correlations.observable import Observable
 from zipf_rhm.theory.correlations.weights import Weights
-from zipf_rhm.theory.errors import InputError
-from zipf_rhm.theory.rhm import MAX_RULES
+from zipf_rhm.theory.grammar.rhm import MAX_RULES
 
 # Work is counted in rules drawn. A grammar costs at least OVERHEAD of them.
 OVERHEAD, BLOCK_WORK, DEFAULT_WORK, MAX_WORK = 100, 2**18, 20_000_000, 10**10

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from zipf_rhm.theory.errors import InputError, require_choice
-from zipf_rhm.theory.parameters import as_integer
-from zipf_rhm.theory.rhm import RHM
+from zipf_rhm.errors import InputError, require_choice
+from zipf_rhm.exact_numbers import as_integer
+from zipf_rhm.theory.grammar.rhm import RHM
 
 UNITS = ("tuple", "symbol")
 

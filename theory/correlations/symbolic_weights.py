@@ -6,10 +6,10 @@ from typing import Any
 
 import sympy as sp
 
+from zipf_rhm.errors import InputError
+from zipf_rhm.exact_numbers import as_fraction
 from zipf_rhm.theory.correlations.weights import Weights
-from zipf_rhm.theory.errors import InputError
-from zipf_rhm.theory.parameters import as_fraction
-from zipf_rhm.theory.rhm import RHM
+from zipf_rhm.theory.grammar.rhm import RHM
 
 MAX_COMBINED_TERMS = 8
 MAX_FACTORED_TERMS = 300

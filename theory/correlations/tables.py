@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from zipf_rhm.theory.arrays import IntArray
+from zipf_rhm.arrays import IntArray
+from zipf_rhm.errors import InputError, require_memory
 from zipf_rhm.theory.correlations.observable import Observable
 from zipf_rhm.theory.correlations.weights import Weights
-from zipf_rhm.theory.errors import InputError, require_memory
-from zipf_rhm.theory.grammar import Grammar
-from zipf_rhm.theory.rhm import RHM
-from zipf_rhm.theory.trees import Trees
+from zipf_rhm.theory.grammar.grammar import Grammar
+from zipf_rhm.theory.grammar.rhm import RHM
+from zipf_rhm.theory.grammar.trees import Trees
 
 MAX_EXACT_WORK = 10_000_000  # entries of short fractions
 DENSE_RATIO = 16

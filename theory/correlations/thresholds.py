@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from zipf_rhm.theory.correlations import formulas
+from zipf_rhm.theory.correlations import closed_forms
 from zipf_rhm.theory.correlations.closed import factor_moments, overlaps
 from zipf_rhm.theory.correlations.ensemble import as_json
 from zipf_rhm.theory.correlations.observable import Observable
 from zipf_rhm.theory.correlations.weights import Weights
-from zipf_rhm.theory.rhm import RHM, Number
+from zipf_rhm.theory.grammar.rhm import RHM, Number
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,8 +56,8 @@ def detectability(
     if f_k:
         typical = (f_k if observable.is_tuple else 1) / symbols
         linearised = {
-            "posterior_variance": formulas.linearised_posterior_variance(n_c=n_c, symbols=symbols, D=D),
-            "posterior_noise": formulas.noise_floor(1, n_c=n_c, e=typical) / typical**2,
+            "posterior_variance": closed_forms.linearised_posterior_variance(n_c=n_c, symbols=symbols, D=D),
+            "posterior_noise": closed_forms.noise_floor(1, n_c=n_c, e=typical) / typical**2,
         }
         if observable.level == 0:
             paper = {"posterior_mean": 1 / n_c, "posterior_variance": rhm.v / (n_c**2 * rhm.m**rhm.L)}
@@ -66,10 +66,10 @@ def detectability(
             elif weights.is_uniform(1):
                 paper |= {"posterior_noise": rhm.v / n_c, "threshold": rhm.scale / f_k}
     return Detectability(
-        signal=weights.result(formulas.signal(n_c=n_c, w=w, D=D)),
-        noise=weights.result(formulas.noise(1, n_c=n_c, e=e, w=w, D=D)),
-        noise_floor=weights.result(formulas.noise_floor(1, n_c=n_c, e=e)),
-        threshold=weights.result(formulas.crossing(n_c=n_c, e=e, w=w, D=D)) if f_k else None,
+        signal=weights.result(closed_forms.signal(n_c=n_c, w=w, D=D)),
+        noise=weights.result(closed_forms.noise(1, n_c=n_c, e=e, w=w, D=D)),
+        noise_floor=weights.result(closed_forms.noise_floor(1, n_c=n_c, e=e)),
+        threshold=weights.result(closed_forms.crossing(n_c=n_c, e=e, w=w, D=D)) if f_k else None,
         linearised={name: weights.result(value) for name, value in linearised.items()},
         paper={name: weights.result(value) for name, value in paper.items()},
     )

@@ -7,8 +7,8 @@ from fractions import Fraction
 from functools import cache
 from typing import Any
 
-from zipf_rhm.theory.errors import InputError
-from zipf_rhm.theory.rhm import RHM
+from zipf_rhm.errors import InputError
+from zipf_rhm.theory.grammar.rhm import RHM
 
 # Sums of Zipf weights have about 0.9 m (1 + a) digits. Past this product, results are floats.
 MAX_EXACT_ZIPF = 20_000

@@ -10,10 +10,10 @@ import numpy as np
 import sympy as sp
 from mpmath import mp
 
-from zipf_rhm.theory.curves import mixtures
-from zipf_rhm.theory.curves.evaluation import Arrays, Node, as_float, as_mpf, length, rational
+from zipf_rhm.errors import InputError
 from zipf_rhm.theory.curves.laws import Law, Table
-from zipf_rhm.theory.errors import InputError
+from zipf_rhm.theory.symbolic import mixtures
+from zipf_rhm.theory.symbolic.evaluation import Arrays, Node, as_float, as_mpf, length, rational
 
 LONG_SPECTRUM = 1000
 MAX_FACTORS = 2_000_000

@@ -2,12 +2,13 @@
 
 import sympy as sp
 
-from zipf_rhm.theory.curves import series, symbols
+from zipf_rhm.errors import InputError
+from zipf_rhm.theory.curves import series
 from zipf_rhm.theory.curves.averages import Missed, Unseen
 from zipf_rhm.theory.curves.laws import Table
 from zipf_rhm.theory.curves.model import Model
-from zipf_rhm.theory.curves.nodes import AnyFails, Clip, PowerSum, RanksBelow, power, substitute
-from zipf_rhm.theory.errors import InputError
+from zipf_rhm.theory.symbolic import symbols
+from zipf_rhm.theory.symbolic.nodes import AnyFails, Clip, PowerSum, RanksBelow, power, substitute
 
 
 def rank(model: Model, P: sp.Expr) -> sp.Expr:

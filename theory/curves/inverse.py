@@ -3,12 +3,13 @@
 import numpy as np
 import sympy as sp
 
-from zipf_rhm.theory.curves import series, symbols
-from zipf_rhm.theory.curves.evaluation import compare, evaluate, require_numbers, shortened
+from zipf_rhm.errors import InputError
+from zipf_rhm.theory.curves import series
 from zipf_rhm.theory.curves.formulas import filled_in
 from zipf_rhm.theory.curves.model import Model
-from zipf_rhm.theory.curves.nodes import AnyFails, power, substitute
-from zipf_rhm.theory.errors import InputError
+from zipf_rhm.theory.symbolic import symbols
+from zipf_rhm.theory.symbolic.evaluation import compare, evaluate, require_numbers, shortened
+from zipf_rhm.theory.symbolic.nodes import AnyFails, power, substitute
 
 MAX_RANK = 10**100
 SIZE_RANGE = (1e-200, 1e200)

@@ -13,12 +13,12 @@ import numpy as np
 import sympy as sp
 from mpmath import mp
 
-from zipf_rhm.theory.arrays import FloatArray
-from zipf_rhm.theory.curves import mixtures, symbols
-from zipf_rhm.theory.curves.evaluation import Arrays, Node, as_float, as_mpf, compare, exact_number
-from zipf_rhm.theory.curves.mixtures import Spectrum
-from zipf_rhm.theory.curves.nodes import PowerSum, RanksBelow, Tail, power
-from zipf_rhm.theory.errors import InputError
+from zipf_rhm.arrays import FloatArray
+from zipf_rhm.errors import InputError
+from zipf_rhm.theory.symbolic import mixtures, symbols
+from zipf_rhm.theory.symbolic.evaluation import Arrays, Node, as_float, as_mpf, compare, exact_number
+from zipf_rhm.theory.symbolic.mixtures import Spectrum
+from zipf_rhm.theory.symbolic.nodes import PowerSum, RanksBelow, Tail, power
 
 LOG_LAST_RANK = 700.0
 

@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import sympy as sp
 
-from zipf_rhm.theory.curves import symbols
-from zipf_rhm.theory.curves.evaluation import exact_number
+from zipf_rhm.errors import InputError
+from zipf_rhm.exact_numbers import as_distribution, as_integer, as_zipf_exponent, is_infinite
 from zipf_rhm.theory.curves.laws import Law, Table, Zipf
-from zipf_rhm.theory.errors import InputError
-from zipf_rhm.theory.parameters import as_distribution, as_integer, as_zipf_exponent, is_infinite
-from zipf_rhm.theory.rhm import MAX_LAYERS, RHM
+from zipf_rhm.theory.grammar.rhm import MAX_LAYERS, RHM
+from zipf_rhm.theory.symbolic import symbols
+from zipf_rhm.theory.symbolic.evaluation import exact_number
 
 MAX_EXPONENT = 1000
 

@@ -9,15 +9,16 @@ import numpy as np
 import sympy as sp
 from mpmath import mp
 
-from zipf_rhm.theory.correlations.formulas import overlap_factor
-from zipf_rhm.theory.curves import mixtures, series, symbols
-from zipf_rhm.theory.curves.evaluation import Arrays, Node, as_mpf
+from zipf_rhm.errors import InputError
+from zipf_rhm.theory.correlations.closed_forms import overlap_factor
+from zipf_rhm.theory.curves import series
 from zipf_rhm.theory.curves.formulas import filled_in, uniform_draws
 from zipf_rhm.theory.curves.laws import Table
 from zipf_rhm.theory.curves.model import Model
-from zipf_rhm.theory.curves.nodes import AnyFails, power
-from zipf_rhm.theory.curves.symbols import k
-from zipf_rhm.theory.errors import InputError
+from zipf_rhm.theory.symbolic import mixtures, symbols
+from zipf_rhm.theory.symbolic.evaluation import Arrays, Node, as_mpf
+from zipf_rhm.theory.symbolic.nodes import AnyFails, power
+from zipf_rhm.theory.symbolic.symbols import k
 
 MAX_TERMS = 100_000
 

@@ -7,13 +7,14 @@ from typing import Literal
 import sympy as sp
 from numpy.typing import ArrayLike
 
-from zipf_rhm.theory.arrays import FloatArray
-from zipf_rhm.theory.curves import formulas, symbols
-from zipf_rhm.theory.curves.evaluation import evaluate
+from zipf_rhm.arrays import FloatArray
+from zipf_rhm.errors import InputError, require_choice
+from zipf_rhm.theory.curves import formulas
 from zipf_rhm.theory.curves.model import Model
 from zipf_rhm.theory.curves.refined import refined
-from zipf_rhm.theory.errors import InputError, require_choice
-from zipf_rhm.theory.rhm import RHM
+from zipf_rhm.theory.grammar.rhm import RHM
+from zipf_rhm.theory.symbolic import symbols
+from zipf_rhm.theory.symbolic.evaluation import evaluate
 
 
 @dataclass(frozen=True)

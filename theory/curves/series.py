@@ -10,9 +10,9 @@ from functools import cache
 import sympy as sp
 from sympy.utilities.iterables import partitions
 
-from zipf_rhm.theory.curves.nodes import AnyFails
-from zipf_rhm.theory.curves.summation import euler_maclaurin, tail_expansion, tidy
-from zipf_rhm.theory.curves.symbols import H, a, d, delta, k, kappa, m, n, theta, u, x
+from zipf_rhm.theory.symbolic.euler_maclaurin import euler_maclaurin, tail_expansion, tidy
+from zipf_rhm.theory.symbolic.nodes import AnyFails
+from zipf_rhm.theory.symbolic.symbols import H, a, d, delta, k, kappa, m, n, theta, u, x
 
 weight = k ** -(1 + a)
 

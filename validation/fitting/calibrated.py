@@ -12,14 +12,14 @@ from numpy.typing import ArrayLike
 from scipy.interpolate import CubicSpline
 
 from zipf_rhm import theory
+from zipf_rhm.arrays import FloatArray
 from zipf_rhm.empirics.settings import Recipe
-from zipf_rhm.theory.arrays import FloatArray
-from zipf_rhm.theory.errors import InputError
-from zipf_rhm.theory.rhm import RHM
-from zipf_rhm.validation.comparison import SMALLEST_ERROR
-from zipf_rhm.validation.curve import Curve, Structure
+from zipf_rhm.errors import InputError
+from zipf_rhm.theory.grammar.rhm import RHM
+from zipf_rhm.validation.fitting.comparison import SMALLEST_ERROR
 from zipf_rhm.validation.fitting.estimate import Estimate
 from zipf_rhm.validation.fitting.scatter import Goodness, Scatter, Uncertainty
+from zipf_rhm.validation.measured import Curve, Structure
 
 EXPONENTS = [Fraction(tenths, 10) for tenths in range(10)]
 MIN_POINTS, MAX_POINTS = 3, 60

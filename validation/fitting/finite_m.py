@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zipf_rhm.theory.arrays import FloatArray
-from zipf_rhm.theory.errors import InputError
-from zipf_rhm.validation.curve import Curve, Structure
+from zipf_rhm.arrays import FloatArray
+from zipf_rhm.errors import InputError
 from zipf_rhm.validation.fitting import shape
 from zipf_rhm.validation.fitting.estimate import Estimate
 from zipf_rhm.validation.fitting.scatter import Goodness, Scatter, Uncertainty, t_quantile
 from zipf_rhm.validation.fitting.solver import Problem, Solutions
+from zipf_rhm.validation.measured import Curve, Structure
 
 SHARED = len(shape.LOWER)
 EXPONENTS = np.linspace(shape.LOWER[0], shape.UPPER[0], 11)

@@ -10,9 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
-from zipf_rhm.theory.arrays import FloatArray
-from zipf_rhm.validation.cells import parse_sizes
-from zipf_rhm.validation.curve import Curve
+from zipf_rhm.arrays import FloatArray
 from zipf_rhm.validation.fitting.power_law import (
     MAX_POINTS,
     PowerLawFit,
@@ -22,6 +20,8 @@ from zipf_rhm.validation.fitting.power_law import (
 )
 from zipf_rhm.validation.fitting.scatter import NEGLIGIBLE, Scatter, t_quantile
 from zipf_rhm.validation.fitting.slope import fit_slope
+from zipf_rhm.validation.measured import Curve
+from zipf_rhm.validation.tables.cells import parse_sizes
 
 EXPONENTS = np.geomspace(0.02, 4, 48)
 TYPICAL_EXPONENT, EXPONENT_SPREAD = 0.4, 0.6  # a log-normal prior

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zipf_rhm.theory.arrays import FloatArray
-from zipf_rhm.theory.errors import InputError
-from zipf_rhm.validation.curve import Curve
+from zipf_rhm.arrays import FloatArray
+from zipf_rhm.errors import InputError
 from zipf_rhm.validation.fitting.estimate import Estimate
 from zipf_rhm.validation.fitting.scatter import NEGLIGIBLE, Goodness, Scatter, Uncertainty
 from zipf_rhm.validation.fitting.slope import fit_slope, require_sizes
 from zipf_rhm.validation.fitting.solver import Problem
+from zipf_rhm.validation.measured import Curve
 
 # The exponent, then at the largest size ln(error) and ln(share of the error that is above the floor).
 LOWER, UPPER = np.array([1e-3, -300, -60]), np.array([10.0, 300, 0])

@@ -9,13 +9,13 @@ import numpy as np
 from scipy import special
 from scipy.linalg import block_diag
 
-from zipf_rhm.theory.arrays import FloatArray
-from zipf_rhm.theory.errors import InputError, require_choice
-from zipf_rhm.validation.curve import Curve
+from zipf_rhm.arrays import FloatArray
+from zipf_rhm.errors import InputError, require_choice
 from zipf_rhm.validation.fitting.estimate import Estimate
 from zipf_rhm.validation.fitting.finite_m import MAX_CURVES, MAX_POINTS, ModelFit, fit_model
 from zipf_rhm.validation.fitting.scatter import NEGLIGIBLE, Scatter, Uncertainty, t_quantile
 from zipf_rhm.validation.fitting.slope import fit_slope, require_sizes
+from zipf_rhm.validation.measured import Curve
 
 METHODS = ("model", "size", "both")
 

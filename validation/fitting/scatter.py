@@ -8,8 +8,8 @@ import numpy as np
 from scipy import special
 from scipy.linalg import block_diag
 
-from zipf_rhm.theory.arrays import FloatArray
-from zipf_rhm.validation.curve import Curve
+from zipf_rhm.arrays import FloatArray
+from zipf_rhm.validation.measured import Curve
 
 LEVEL = 0.95
 MISFIT_LEVEL = 0.02

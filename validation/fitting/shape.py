@@ -12,8 +12,8 @@ from functools import cache
 
 import numpy as np
 
-from zipf_rhm.theory.arrays import FloatArray
-from zipf_rhm.validation.curve import Structure
+from zipf_rhm.arrays import FloatArray
+from zipf_rhm.validation.measured import Structure
 
 # The parameters that curves may share are the exponent a/(1+a), ln b, the part of the lucky guesses that is
 # lost, and ln(delay). ln(scale) follows them, and is each curve's own.

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zipf_rhm.theory.arrays import FloatArray
-from zipf_rhm.theory.errors import InputError
-from zipf_rhm.validation.curve import Curve
+from zipf_rhm.arrays import FloatArray
+from zipf_rhm.errors import InputError
 from zipf_rhm.validation.fitting.estimate import Estimate
 from zipf_rhm.validation.fitting.scatter import NEGLIGIBLE, Goodness, Scatter, Uncertainty
+from zipf_rhm.validation.measured import Curve
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zipf_rhm.theory.arrays import FloatArray
+from zipf_rhm.arrays import FloatArray
 
 # Parameters (fits, p) -> residuals (fits, n) and their derivatives (fits, n, p).
 Residuals = Callable[[FloatArray], tuple[FloatArray, FloatArray]]

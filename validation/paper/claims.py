@@ -9,13 +9,13 @@ from functools import partial
 import numpy as np
 
 from zipf_rhm import theory
-from zipf_rhm.theory.arrays import BoolArray, FloatArray
-from zipf_rhm.theory.errors import InputError
-from zipf_rhm.theory.rhm import RHM
-from zipf_rhm.validation.comparison import SMALLEST_ERROR
-from zipf_rhm.validation.curve import Curve
+from zipf_rhm.arrays import BoolArray, FloatArray
+from zipf_rhm.errors import InputError
+from zipf_rhm.theory.grammar.rhm import RHM
+from zipf_rhm.validation.fitting.comparison import SMALLEST_ERROR
 from zipf_rhm.validation.fitting.finite_m import fit_model
 from zipf_rhm.validation.fitting.rescaling import collapse
+from zipf_rhm.validation.measured import Curve
 from zipf_rhm.validation.paper.criteria import (
     EXPONENT_TOLERANCE,
     FACTOR_TOLERANCE,
@@ -24,7 +24,7 @@ from zipf_rhm.validation.paper.criteria import (
     jackknife,
     near,
 )
-from zipf_rhm.validation.ranks import crossing
+from zipf_rhm.validation.reporting.rank_plots import crossing
 
 # Before the tail, the lookup table and the CNN are both near chance, whatever the CNN does.
 TAIL_FROM_X = 10

@@ -11,9 +11,9 @@ from typing import Literal
 
 import numpy as np
 
-from zipf_rhm.validation.curve import Curve
 from zipf_rhm.validation.fitting.estimate import Estimate
 from zipf_rhm.validation.fitting.scatter import t_quantile
+from zipf_rhm.validation.measured import Curve
 
 EXPONENT_TOLERANCE = 0.1
 FACTOR_TOLERANCE = 1.5

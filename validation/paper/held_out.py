@@ -1,6 +1,6 @@
 """The grammars on which theory curves are scored. None of them may be used to choose or calibrate a curve."""
 
-from zipf_rhm.theory.rhm import RHM
+from zipf_rhm.theory.grammar.rhm import RHM
 
 HELD_OUT_X = (1, 3, 10, 30, 100)
 HELD_OUT_SEEDS = 3

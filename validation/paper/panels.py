@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from zipf_rhm.empirics.settings import Recipe, Settings
-from zipf_rhm.empirics.sweeps import plan_sweep
-from zipf_rhm.theory.rhm import RHM
+from zipf_rhm.empirics.sweeps.grid import plan_sweep
+from zipf_rhm.theory.grammar.rhm import RHM
 
 HALF_DECADES = (0.3, 1, 3, 10, 30, 100, 300)
 EXPONENTS = (Fraction(1, 2), 1, 2)

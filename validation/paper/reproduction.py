@@ -11,12 +11,12 @@ from typing import Any
 import pandas as pd
 
 from zipf_rhm import theory
-from zipf_rhm.theory.errors import InputError, require_choice
-from zipf_rhm.theory.files import StrPath, read_document, stamp, write_text
-from zipf_rhm.theory.rhm import RHM
-from zipf_rhm.validation.comparison import SMALLEST_ERROR, Score, score
-from zipf_rhm.validation.curve import Curve
-from zipf_rhm.validation.paper import drawing
+from zipf_rhm.errors import InputError, require_choice
+from zipf_rhm.files import StrPath, read_document, stamp, write_text
+from zipf_rhm.theory.grammar.rhm import RHM
+from zipf_rhm.validation.fitting.comparison import SMALLEST_ERROR, Score, score
+from zipf_rhm.validation.measured import Curve
+from zipf_rhm.validation.paper import paper_figures
 from zipf_rhm.validation.paper.claims import judge_claims
 from zipf_rhm.validation.paper.criteria import Finding, combined
 from zipf_rhm.validation.paper.held_out import HELD_OUT
@@ -29,8 +29,8 @@ from zipf_rhm.validation.paper.sources import (
     Source,
     runs_of,
 )
-from zipf_rhm.validation.reading import read_curves
 from zipf_rhm.validation.reporting.style import save_figure
+from zipf_rhm.validation.tables.reading import read_curves
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -225,7 +225,9 @@ def reproduce(
     notes = _failures(curves)
     for name in names:
         if name == "mechanism":
-            figure = drawing.draw_mechanism({rhm: source.probes(rhm) for rhm in probed_models(sizes)}, remark)
+            figure = paper_figures.draw_mechanism(
+                {rhm: source.probes(rhm) for rhm in probed_models(sizes)}, remark
+            )
         elif name == "scores":
             runs = source.held_out()
             scored = {rhm: _curve(runs, Series(rhm)) for rhm in HELD_OUT}
@@ -234,9 +236,11 @@ def reproduce(
             scores = {
                 curve: score(points[curve].to_numpy(), points["error"].to_numpy()) for curve in theory.CURVES
             }
-            figure = drawing.draw_scores(points, f"{len(HELD_OUT)} held-out grammars, 3 seeds." + origin)
+            figure = paper_figures.draw_scores(
+                points, f"{len(HELD_OUT)} held-out grammars, 3 seeds." + origin
+            )
         else:
-            figure = drawing.draw_panels(panels[name], curves, remark)
+            figure = paper_figures.draw_panels(panels[name], curves, remark)
         saved[name] = save_figure(figure, folder / "figures" / f"figure_{name}")[0]
 
     claims = judge_claims({one.rhm: curve for one, curve in curves.items() if one == Series(one.rhm)})

@@ -10,12 +10,12 @@ import pandas as pd
 
 from zipf_rhm import empirics
 from zipf_rhm.empirics.settings import NETWORKS, Settings
-from zipf_rhm.empirics.sweeps import complete, plan_sweep, require_torch
-from zipf_rhm.theory.files import write_text
-from zipf_rhm.theory.rhm import RHM
-from zipf_rhm.validation.grouping import GRAMMAR
+from zipf_rhm.empirics.sweeps.grid import complete, plan_sweep, require_torch
+from zipf_rhm.files import write_text
+from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.validation.paper.held_out import HELD_OUT, HELD_OUT_SEEDS, HELD_OUT_X
 from zipf_rhm.validation.paper.panels import Scale, Series
+from zipf_rhm.validation.tables.grouping import GRAMMAR
 
 SHIPPED_SCALE = "medium"
 SHIPPED_HARDWARE = "2 cores of an AMD EPYC"

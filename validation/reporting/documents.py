@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from zipf_rhm.theory.files import stamp
-from zipf_rhm.validation.analysis import Analysis
+from zipf_rhm.files import stamp
+from zipf_rhm.validation.fitting.analysis import Analysis
 from zipf_rhm.validation.fitting.finite_m import ModelFit
 from zipf_rhm.validation.fitting.rescaling import Collapse
 from zipf_rhm.validation.fitting.slope import local_slopes

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
-from zipf_rhm.theory.arrays import FloatArray
-from zipf_rhm.validation.curve import UNNAMED, Curve
+from zipf_rhm.arrays import FloatArray
+from zipf_rhm.validation.measured import UNNAMED, Curve
 from zipf_rhm.validation.reporting.style import new_figure, plain, series_style
 from zipf_rhm.validation.reporting.summary import printable
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from zipf_rhm.validation.curve import Curve
+from zipf_rhm.validation.measured import Curve
 from zipf_rhm.validation.reporting import plots
 from zipf_rhm.validation.reporting.drawing import is_bulky, short
 from zipf_rhm.validation.reporting.style import ASPECT, COLUMN_WIDTH, new_figure, save_figure

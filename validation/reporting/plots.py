@@ -9,11 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from zipf_rhm import theory
-from zipf_rhm.theory.errors import InputError, require_choice
-from zipf_rhm.validation.analysis import Analysis
-from zipf_rhm.validation.curve import Curve
+from zipf_rhm.errors import InputError, require_choice
+from zipf_rhm.validation.fitting.analysis import Analysis
 from zipf_rhm.validation.fitting.rescaling import Collapse
 from zipf_rhm.validation.fitting.slope import local_slopes
+from zipf_rhm.validation.fitting.verdict import NAMES
+from zipf_rhm.validation.measured import Curve
 from zipf_rhm.validation.reporting.drawing import (
     axes_or_new,
     draw_curve,
@@ -25,7 +26,6 @@ from zipf_rhm.validation.reporting.drawing import (
     span,
 )
 from zipf_rhm.validation.reporting.style import COLOURS, GUIDE, series_style, styled
-from zipf_rhm.validation.verdict import NAMES
 
 SIZE_LABEL, ERROR_LABEL = "training set size $P$", "test error"
 THEORY_STYLES: tuple[Any, ...] = (":", "--", "-.", (0, (5, 1, 1, 1, 1, 1)))

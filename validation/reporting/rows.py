@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from zipf_rhm import theory
-from zipf_rhm.validation.analysis import Analysis
-from zipf_rhm.validation.comparison import Score, closest
+from zipf_rhm.validation.fitting.analysis import Analysis
+from zipf_rhm.validation.fitting.comparison import Score, closest
 from zipf_rhm.validation.fitting.rescaling import Collapse
-from zipf_rhm.validation.verdict import NAMES, judge_model
+from zipf_rhm.validation.fitting.verdict import NAMES, judge_model
 
 NONE = "-"
 

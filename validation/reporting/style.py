@@ -9,7 +9,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from zipf_rhm.theory.files import StrPath, atomic_writer
+from zipf_rhm.files import StrPath, atomic_writer
 
 COLUMN_WIDTH = 3.4  # inches
 ASPECT = 0.8

@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from zipf_rhm.cli import derive, fit, moments, predict, reproduce, run, sample
-from zipf_rhm.theory.errors import InputError
+from zipf_rhm.errors import InputError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (

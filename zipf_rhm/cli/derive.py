@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Exit, Option
 
 from zipf_rhm.cli import options
-from zipf_rhm.theory.errors import require_choice
+from zipf_rhm.errors import require_choice
 
 if TYPE_CHECKING:
-    from zipf_rhm.theory.curves.steps import Step
+    from zipf_rhm.theory.derivation.steps import Step
 
 
 def record(step: "Step") -> dict[str, Any]:
@@ -42,8 +42,8 @@ def derive(
     as_json: options.Json = False,
 ) -> None:
     """Derive the learning curve and check each step. Parameters that are left out stay symbols."""
-    from zipf_rhm.theory.curves.learning_curve import LearningCurve
-    from zipf_rhm.theory.curves.rendering import FORMATS
+    from zipf_rhm.theory.derivation.rendering import FORMATS
+    from zipf_rhm.theory.learning_curve import LearningCurve
 
     require_choice("--format", format, FORMATS)
     arguments = options.model_arguments(probabilities, n_c=n_c, v=v, m=m, s=s, L=L, a=a, layer=layer)

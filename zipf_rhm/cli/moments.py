@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from zipf_rhm.cli import options
-from zipf_rhm.theory.errors import InputError
+from zipf_rhm.errors import InputError
 
 if TYPE_CHECKING:
     from zipf_rhm.theory.correlations import Detectability, Moments
@@ -92,8 +92,8 @@ def _print_table(result: "Moments", visible: "Detectability") -> None:
     from rich.table import Table
 
     from zipf_rhm.theory.correlations import detectability
+    from zipf_rhm.theory.correlations.distribution import log10_grammar_count
     from zipf_rhm.theory.correlations.ensemble import QUANTITIES
-    from zipf_rhm.theory.correlations.law import log10_grammar_count
 
     errors = result.standard_errors or {}
     table = Table("quantity", "value", "std. error" if errors else "exactly", "paper", "ratio", box=None)

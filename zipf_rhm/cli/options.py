@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from zipf_rhm.theory.errors import InputError
+from zipf_rhm.errors import InputError
 
 if TYPE_CHECKING:
-    from zipf_rhm.theory.rhm import RHM
+    from zipf_rhm.theory.grammar.rhm import RHM
 
 Classes = Annotated[str | None, Option("--n-c", metavar="N", help="Classes.  [default: m]")]
 Vocabulary = Annotated[str | None, Option("--v", metavar="N", help="Symbols per level.  [default: m]")]
@@ -58,7 +58,7 @@ def model_arguments(probabilities: str | None, **options: str | None) -> dict[st
 
 
 def model(probabilities: str | None, **options: str | None) -> "RHM":
-    from zipf_rhm.theory.rhm import RHM
+    from zipf_rhm.theory.grammar.rhm import RHM
 
     return RHM(**model_arguments(probabilities, **options))
 

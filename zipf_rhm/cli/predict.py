@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from zipf_rhm.cli import options
-from zipf_rhm.theory.errors import InputError, require_choice
+from zipf_rhm.errors import InputError, require_choice
 
 if TYPE_CHECKING:
-    from zipf_rhm.theory.curves.learning_curve import LearningCurve
+    from zipf_rhm.theory.learning_curve import LearningCurve
 
 TABLE_DIGITS = 40
 GRID_POINTS = 25
@@ -18,8 +18,8 @@ SMALL_ERROR = 1e-4
 
 def learning_curve(arguments: dict[str, Any]) -> "LearningCurve":
     """The model with the defaults of `RHM`, but free of its limits on m."""
-    from zipf_rhm.theory.curves.learning_curve import LearningCurve
-    from zipf_rhm.theory.rhm import RHM
+    from zipf_rhm.theory.grammar.rhm import RHM
+    from zipf_rhm.theory.learning_curve import LearningCurve
 
     if "probabilities" in arguments or "m" not in arguments:
         return LearningCurve.of(RHM(**arguments))
@@ -74,8 +74,8 @@ def predict(
     as_json: options.Json = False,
 ) -> None:
     """Predict the test error from the theory, as a float and, where it is one, as an exact fraction."""
-    from zipf_rhm.theory.curves.evaluation import exact_number, require_fraction
     from zipf_rhm.theory.curves.registry import CURVES
+    from zipf_rhm.theory.symbolic.evaluation import exact_number, require_fraction
 
     require_choice("--curve", curve, CURVES)
     if P is not None and target is not None:

@@ -28,9 +28,9 @@ def sample(
     as_json: options.Json = False,
 ) -> None:
     """Write sentences with their hidden symbols, rule ranks and grammar."""
-    from zipf_rhm.theory.errors import InputError
-    from zipf_rhm.theory.export import export_sample, load_sampled_grammar
-    from zipf_rhm.theory.parameters import as_integer
+    from zipf_rhm.errors import InputError
+    from zipf_rhm.exact_numbers import as_integer
+    from zipf_rhm.theory.grammar.sample_files import export_sample, load_sampled_grammar
 
     model = {"n_c": n_c, "v": v, "m": m, "s": s, "L": L, "a": a, "layer": layer}
     count, sentence_seed = as_integer("P", P, 1), as_integer("seed", seed, 0)

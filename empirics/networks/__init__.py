@@ -1,0 +1,1 @@
+"""The networks, as ordinary modules, and their inputs."""

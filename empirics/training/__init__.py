@@ -1,0 +1,1 @@
+"""One run: its loop, its optimiser and its test."""

@@ -1,0 +1,104 @@
+"""The Triton kernels: on a GPU if there is one, and otherwise in Triton's interpreter."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional
+
+from zipf_rhm import RHM
+from zipf_rhm.empirics import CNN, Dataset, Engine, encode, train
+from zipf_rhm.empirics.engine.operations import Operations
+from zipf_rhm.empirics.engine.selection import checked_fused_operations
+
+DEVICE = torch.device("cuda:0" if torch.cuda.is_available() else "cpu")
+if DEVICE.type == "cpu":
+    os.environ["TRITON_INTERPRET"] = "1"
+pytest.importorskip("triton")
+
+from zipf_rhm.empirics.engine import fused  # noqa: E402
+
+
+@pytest.mark.parametrize(
+    ("rhm", "width", "sizes"),
+    [
+        (RHM(m=4, L=3), 40, [150, 20]),
+        (RHM(n_c=3, v=3, m=5, s=3, a=2), 70, [200]),
+        (RHM(n_c=140, v=17, m=2, L=1), 16, [90]),
+        (RHM(n_c=3, v=4, m=1, s=1), 5, [9, 1]),
+    ],
+)
+def test_kernels_give_the_modules_loss_and_gradients(rhm, width, sizes, monkeypatch):
+    monkeypatch.setattr(fused, "SPAN", 128)
+    torch.manual_seed(0)
+    samples = [rhm.grammar(seed).sample(P, seed) for seed, P in enumerate(sizes)]
+    networks = [CNN(rhm, width).to(DEVICE) for _ in sizes]
+    datasets = [Dataset.of(trees.tokens, trees.labels) for trees in samples]
+    engine = Engine(networks, datasets, operations=fused.FusedOperations())
+    losses = engine.backward()
+    for run, (network, trees) in enumerate(zip(networks, samples, strict=True)):
+        logits = network.cpu().double()(encode(torch.tensor(trees.tokens), rhm.v, dtype=torch.float64))
+        loss = functional.cross_entropy(logits, torch.tensor(trees.labels))
+        assert losses[run].item() == pytest.approx(loss.item(), rel=1e-5)
+        expected = torch.autograd.grad(loss, [*network.filters, network.readout])
+        for found, wanted in zip(engine.in_module_layout(engine.gradient, run), expected, strict=True):
+            assert (found.cpu() - wanted).norm() <= 1e-4 * wanted.norm()
+
+
+def test_the_schedule_sums_uneven_segments_in_short_groups():
+    rng = np.random.default_rng(0)
+    picks = np.minimum(rng.zipf(1.5, (1, 5000, 2)), 40)
+    values = rng.normal(size=5000)
+    rounds, scratch = fused.summation_rounds(picks, 50)
+    table, source = np.full(50 + scratch, np.nan), values
+    for sources, bounds, targets in rounds:
+        assert np.diff(bounds).max() <= fused.FAN_IN
+        table[targets] = [source[group].sum() for group in np.split(sources, bounds[1:-1])]
+        source = table
+    assert len(rounds) == 3
+    np.testing.assert_allclose(table[:50], np.bincount(picks.ravel(), values.repeat(2), 50), atol=1e-10)
+
+
+def test_kernels_are_used_only_after_they_pass_a_check(monkeypatch):
+    assert type(checked_fused_operations(DEVICE, torch.float32, 2, 16, 3)) is fused.FusedOperations
+    monkeypatch.setattr(fused, "through_relu", lambda gradient, hidden: gradient)
+    with pytest.warns(UserWarning, match="gradient is off"):
+        assert type(checked_fused_operations(DEVICE, torch.float32, 2, 16, 3)) is Operations
+
+
+COMPILE = """
+import torch, triton
+from triton.backends.compiler import GPUTarget
+from zipf_rhm.empirics.engine import fused
+from zipf_rhm.empirics.engine import kernels
+
+readout = fused.readout_constants(2, 96, 10, torch.bfloat16)
+for kernel, types, constants in [
+    (kernels.readout_loss, "*bf16 *i32 *bf16 *i64 *fp32 *fp32 *bf16 i64", readout),
+    (kernels.readout_backward, "*bf16 *i32 *bf16 *bf16 *bf16 *fp32 i64", readout | {"SPAN": fused.SPAN}),
+    (kernels.gather_relu, "*fp32 *i32 *fp32 i64", {"S": 3, "WIDTH": 96, "ROWS": 16, "COLUMNS": 128}),
+    (kernels.segment_sum, "*bf16 *i32 *i32 *i32 *fp32 i64", dict(WIDTH=96, FAN_IN=4, GROUPS=16, COLUMNS=128)),
+]:
+    signature = dict(zip(kernel.arg_names, types.split())) | dict.fromkeys(constants, "constexpr")
+    source = triton.compiler.ASTSource(kernel, signature, constants)
+    print(len(triton.compile(source, GPUTarget("cuda", 90, 32), {"num_warps": fused.WARPS}).asm["cubin"]))
+"""
+
+
+def test_kernels_compile_for_hopper(tmp_path):
+    """The interpreter accepts code that the compiler refuses."""
+    environment = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
+    result = subprocess.run([sys.executable, "-c", COMPILE], env=environment, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert [int(size) > 0 for size in result.stdout.split()] == [True] * 4
+
+
+@pytest.mark.skipif(DEVICE.type == "cpu", reason="needs a GPU")
+@pytest.mark.filterwarnings("error:Training without")
+def test_a_gpu_run_uses_kernels_and_graph_and_matches_the_cpu():
+    on_gpu, on_cpu = (train(RHM(m=10), 1000, device=device).outcome for device in ("cuda", "cpu"))
+    assert on_gpu.stopped_by == "loss_target"
+    assert on_gpu.error == pytest.approx(on_cpu.error, rel=0.05)

@@ -1,0 +1,203 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from pathlib import Path
+from types import SimpleNamespace
+
+import pandas as pd
+import psutil
+import pytest
+import torch
+
+from zipf_rhm import RHM, InputError
+from zipf_rhm.empirics import CNN, FullyConnected, costs, load_run_grammar, load_runs, sweep
+from zipf_rhm.empirics.sweeps import pools, scheduling
+from zipf_rhm.empirics.sweeps.grid import plan_sweep
+from zipf_rhm.empirics.sweeps.storage import RunFolder
+
+SMALL = RHM(m=4)
+QUICK = {"width": 32, "progress": False}
+
+
+@pytest.fixture
+def trained(monkeypatch):
+    """The runs trained in this process."""
+    runs, measure = [], pools.measure_batch
+    monkeypatch.setattr(
+        pools, "measure_batch", lambda batch, *rest: runs.extend(batch) or measure(batch, *rest)
+    )
+    monkeypatch.setattr(scheduling, "MIN_SECONDS_FOR_WORKERS", 1e9)
+    return runs
+
+
+def results(runs):
+    return runs[["P", "seed", "steps", "error", "unseen_share"]].round(6).to_numpy().tolist()
+
+
+def test_only_missing_runs_are_computed(tmp_path, trained):
+    first = sweep([SMALL.replace(a="1/2")], [20, 40], 2, tmp_path, **QUICK)
+    again = sweep(SMALL.replace(a=0.5), ["2e1", 40.0, 40], 2, tmp_path, device="cpu", **QUICK)
+    pd.testing.assert_frame_equal(first, again)
+    assert len(trained) == 4
+    more = sweep(SMALL.replace(a=0.5), [20, 40, 80], 3, tmp_path, **QUICK)
+    assert len(trained) == len(more) == 9
+    assert results(pd.read_csv(tmp_path / "runs.csv")) == results(more) == results(load_runs(tmp_path))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"protocol": "paper"},
+        {"width": 33},
+        {"rate": 0.2},
+        {"max_steps": 999},
+        {"loss_target": 0.01},
+        {"whitening": "norm"},
+        {"precision": "float64"},
+        {"batch_size": 8},
+        {"test_size": 100},
+        {"network": "fcn"},
+    ],
+)
+def test_a_run_with_other_settings_is_not_reused(tmp_path, trained, change):
+    sweep(SMALL, 10, 1, tmp_path, **QUICK)
+    assert len(sweep(SMALL, 10, 1, tmp_path, **QUICK | change)) == 1
+    assert len(trained) == len(load_runs(tmp_path)) == 2
+
+
+def test_a_new_trainer_keeps_old_runs_but_does_not_reuse_them(tmp_path, trained, monkeypatch):
+    sweep(SMALL, 10, 1, tmp_path, **QUICK)
+    monkeypatch.setattr("zipf_rhm.empirics.settings.TRAINER_VERSION", 99)
+    sweep(SMALL, 10, 1, tmp_path, **QUICK)
+    assert load_runs(tmp_path).trainer_version.nunique() == 2
+
+
+def test_format_1_opens():
+    folder = Path(__file__).parent / "format_1"
+    (run,) = load_runs(folder).itertuples()
+    assert (run.m, run.a, run.P, run.stopped_by) == (2, 0.5, 10, "loss_target")
+    assert load_run_grammar(next(folder.glob("records/*.json"))) == RHM(m=2, a="1/2").grammar(0)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text[:50], "not valid JSON"),
+        (lambda text: json.dumps(json.loads(text) | {"format_version": 2}), "upgrade"),
+        (lambda text: json.dumps(json.loads(text) | {"outcome": {}}), "damaged"),
+    ],
+)
+def test_an_unreadable_record_is_named_and_left_alone(tmp_path, damage, message):
+    sweep(SMALL, 10, 1, tmp_path, **QUICK)
+    (record,) = tmp_path.glob("records/*.json")
+    record.write_text(text := damage(record.read_text()))
+    with pytest.raises(InputError, match=message) as refusal:
+        sweep(SMALL, 10, 1, tmp_path, **QUICK)
+    assert record.name in str(refusal.value)
+    assert record.read_text() == text
+
+
+def test_a_users_own_table_is_not_overwritten(tmp_path):
+    (tmp_path / "runs.csv").write_text("mine")
+    with pytest.raises(InputError, match="overwritten"):
+        sweep(SMALL, 10, 1, tmp_path, **QUICK)
+    assert (tmp_path / "runs.csv").read_text() == "mine"
+
+
+def test_two_sweeps_in_one_folder_share_the_work(tmp_path, trained):
+    with ThreadPoolExecutor(2) as threads:
+        tables = list(threads.map(lambda _: sweep(SMALL, [20, 40, 80], 4, tmp_path, **QUICK), range(2)))
+    assert len(trained) == len(set(trained)) == 12
+    assert results(tables[0]) == results(tables[1]) == results(pd.read_csv(tmp_path / "runs.csv"))
+
+
+def dies_once(marker):
+    """A network whose first use in a worker process kills that process."""
+    parent = os.getpid()
+
+    def factory(rhm, width):
+        if os.getpid() != parent and not marker.exists():
+            marker.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return FullyConnected(rhm, width)
+
+    return factory
+
+
+def test_a_killed_local_worker_loses_nothing(tmp_path, monkeypatch):
+    arguments = QUICK | {"network": dies_once(tmp_path / "died"), "rate": 0.5}
+    alone = sweep(SMALL, [20, 40], 3, tmp_path / "alone", **arguments)
+    monkeypatch.setattr(scheduling, "MIN_SECONDS_FOR_WORKERS", 0)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    assert results(sweep(SMALL, [20, 40], 3, tmp_path / "shared", **arguments)) == results(alone)
+    assert (tmp_path / "died").exists()
+
+
+def test_a_dask_cluster_survives_a_killed_worker(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    arguments = QUICK | {"network": dies_once(tmp_path / "died"), "rate": 0.5}
+    alone = sweep(SMALL, [20, 40], 3, tmp_path / "alone", **arguments)
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        remote = sweep(
+            SMALL, [20, 40], 3, tmp_path / "dask", scheduler=cluster.scheduler_address, **arguments
+        )
+        engine = sweep(SMALL, 30, 2, tmp_path / "dask", scheduler=cluster.scheduler_address, **QUICK)
+    assert (tmp_path / "died").exists()
+    assert results(remote) == results(alone)
+    assert results(engine) == results(sweep(SMALL, 30, 2, tmp_path / "alone", **QUICK))
+    assert len(load_runs(tmp_path / "dask")) == 8
+
+
+@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_sweep_keeps_its_finished_runs(tmp_path, interruption):
+    command = [
+        sys.executable,
+        "-m",
+        "zipf_rhm",
+        "run",
+        "--m",
+        "4",
+        "--P",
+        "50",
+        "--seeds",
+        "2000",
+        "--out",
+        tmp_path,
+    ]
+    environment = os.environ | {"OMP_NUM_THREADS": "2"}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as process:
+        while len(finished := list(tmp_path.glob("records/*.json"))) < 3:
+            assert process.poll() is None
+            time.sleep(0.05)
+        workers = psutil.Process(process.pid).children()
+        process.send_signal(interruption)
+        messages = process.communicate(timeout=60)[1]
+    assert "Traceback" not in messages
+    assert len(load_runs(tmp_path)) >= len(finished)
+    _, left = psutil.wait_procs(workers, timeout=2)
+    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in left)
+    assert len(sweep(SMALL, 50, len(finished) + 5, tmp_path, progress=False)) == len(finished) + 5
+
+
+@pytest.mark.parametrize(
+    ("free_gb", "used"), [([80] * 4, [0, 1, 2, 3]), ([0.001, 80, 25, 0], [1, 2]), ([0] * 4, [])]
+)
+def test_a_sweep_spreads_over_every_gpu_with_room(tmp_path, monkeypatch, free_gb, used):
+    """With pretended GPUs: only the choice of workers is tested."""
+    chosen = []
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+    monkeypatch.setattr(costs, "table_budget", lambda device: 10**10)
+    monkeypatch.setattr(costs, "free_gpu_bytes", lambda device: free_gb[device.index] * 1e9)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=16e9))
+    monkeypatch.setattr(scheduling.Dispatcher, "complete", lambda self, batches: chosen.append(self.pool))
+    runs = plan_sweep([RHM(m=10, a=a) for a in (0.5, 1, 2)], seeds=20)
+    with nullcontext() if used else pytest.raises(InputError, match="free the GPU"):
+        scheduling.compute(runs, RunFolder(tmp_path), CNN, None, None, progress=False)
+    assert [device.index for pool in chosen[:1] for device in pool.devices] == used

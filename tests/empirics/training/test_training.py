@@ -1,0 +1,197 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional
+
+from zipf_rhm import RHM, InputError
+from zipf_rhm.empirics import CNN, Engine, FullyConnected, encode, evaluate, train
+from zipf_rhm.empirics.costs import in_batches
+from zipf_rhm.empirics.dataset import stream, training_set
+from zipf_rhm.empirics.settings import Recipe
+from zipf_rhm.empirics.sweeps.grid import plan_sweep
+from zipf_rhm.empirics.training.dense import DenseLearner
+from zipf_rhm.empirics.training.loop import optimise
+from zipf_rhm.empirics.training.optimiser import EPSILON, MOMENTUM, SQUARE_MOMENTUM, Optimiser
+from zipf_rhm.empirics.training.run import train_batch
+
+SMALL = RHM(m=4)
+
+
+@pytest.mark.parametrize("protocol", ["converged", "paper"])
+@pytest.mark.parametrize("dense", [False, True])
+def test_the_loop_takes_the_steps_of_torch_optim(protocol, dense):
+    recipe = Recipe.resolve(SMALL, {"protocol": protocol, "width": 16, "max_steps": 25})
+    torch.manual_seed(0)
+    ours, theirs = CNN(SMALL, 16).double(), CNN(SMALL, 16).double()
+    theirs.load_state_dict(ours.state_dict())
+    data = training_set(SMALL.grammar(0), 200, 0)
+    (ending,), _ = optimise(DenseLearner(ours, data, 4) if dense else Engine([ours], [data]), recipe)
+
+    if protocol == "paper":
+        optimiser = torch.optim.SGD(theirs.parameters(), 16)
+        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 30_000)
+    else:
+        optimiser = torch.optim.Adam(theirs.parameters(), recipe.rate, (MOMENTUM, SQUARE_MOMENTUM), EPSILON)
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: (step + 1) / 100)
+    trees = SMALL.grammar(0).sample(200, stream(0, "train"))
+    inputs, labels = encode(torch.tensor(trees.tokens), 4, dtype=torch.float64), torch.tensor(trees.labels)
+    for _ in range(25):
+        optimiser.zero_grad()
+        functional.cross_entropy(theirs(inputs), labels).backward()
+        optimiser.step()
+        schedule.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+    assert (ending.steps, ending.stopped_by) == (25, "step_limit")
+    assert ending.train_loss == pytest.approx(functional.cross_entropy(theirs(inputs), labels).item())
+    assert ending.train_error == pytest.approx((theirs(inputs).argmax(1) != labels).double().mean().item())
+
+
+@pytest.mark.parametrize(
+    ("options", "P", "mean", "scatter"),
+    [
+        # Means and standard deviations over six seeds: from the authors' code, and from a second trainer.
+        ({"protocol": "paper", "whitening": "norm", "width": 128}, 100, 0.692, 0.022),
+        ({}, 1000, 0.226, 0.017),
+    ],
+)
+def test_errors_match_other_implementations(options, P, mean, scatter):
+    outcomes = [train(RHM(m=10), P, seed, **options).outcome for seed in range(4)]
+    assert {outcome.stopped_by for outcome in outcomes} == {"loss_target"}
+    assert np.mean([outcome.error for outcome in outcomes]) == pytest.approx(mean, abs=1.5 * scatter)
+
+
+@pytest.mark.parametrize(
+    "rhm",
+    [
+        RHM(m=1, v=3, n_c=2, s=1, L=3),
+        RHM(m=3, L=1),
+        RHM(m=3, a="inf"),
+        RHM(m=3, a=-1, L=3),
+        RHM(n_c=2, v=3, m=5, s=3, layer=2),
+        RHM(probabilities=[[0.9, 0.1, 0], [0.5, 0.25, 0.25]]),
+    ],
+)
+def test_the_defaults_converge(rhm):
+    outcome = train(rhm, 300, test_size=20_000).outcome
+    assert (outcome.stopped_by, outcome.train_error) == ("loss_target", 0)
+    assert outcome.train_loss < 1e-3
+
+
+def test_adams_rate_warms_up_holds_and_cools():
+    optimiser = Optimiser(torch.zeros(1), torch.zeros(1), Recipe.resolve(SMALL, {"rate": 1}))
+    rates = [optimiser.coefficients(step - 1)[0] for step in (200, 400, 800, 10_000)]
+    assert rates == pytest.approx([1, 1, 0.5, 0.1], rel=1e-3)
+
+
+def test_a_diverged_run_has_no_error():
+    outcome = train(SMALL, 100, protocol="paper", rate=1e30, width=8).outcome
+    assert (outcome.stopped_by, outcome.error, outcome.train_loss) == ("divergence", None, None)
+
+
+def test_only_the_whole_schedule_is_a_valid_end_of_the_paper_protocol(monkeypatch):
+    monkeypatch.setattr("zipf_rhm.empirics.training.loop.PAPER_STEPS", 30)
+    ends = [train(SMALL, 100, protocol="paper", width=4, max_steps=n).outcome.stopped_by for n in (20, 50)]
+    assert ends == ["step_limit", "schedule_end"]
+
+
+def test_a_low_loss_is_not_enough_while_a_training_sentence_is_wrong():
+    outcome = train(SMALL, 500, loss_target=10).outcome
+    assert outcome.steps > 10
+    assert outcome.train_error == 0
+
+
+def test_batched_runs_end_as_they_do_alone():
+    runs = plan_sweep([SMALL, SMALL.replace(a=2)], [20, 150], 2, width=32, precision="float64")
+    assert [len(batch) for batch in in_batches(runs)] == [8]
+    together = train_batch(runs, CNN, torch.device("cpu"))
+    assert len({run.outcome.steps for run in together}) > 1
+    for run in together:
+        (alone,) = train_batch([run.settings], CNN, torch.device("cpu"))
+        assert (run.outcome.steps, run.outcome.error) == (alone.outcome.steps, alone.outcome.error)
+        assert run.outcome.train_loss == pytest.approx(alone.outcome.train_loss, rel=1e-4)
+
+
+def test_batches_keep_shapes_and_sizes_apart():
+    runs = plan_sweep([RHM(m=10, L=3), RHM(m=8, L=3)], [10, 10**5], 2)
+    batches = in_batches(runs)
+    assert sorted(run.key for batch in batches for run in batch) == sorted(run.key for run in runs)
+    assert all(len({(run.rhm, run.P) for run in batch}) == 1 for batch in batches)
+
+
+def test_a_run_depends_on_its_seed_alone():
+    torch.manual_seed(1)
+    before, first = torch.get_rng_state(), train(SMALL, 50, 3, width=32).outcome
+    assert torch.equal(torch.get_rng_state(), before)
+    torch.manual_seed(2)
+    assert replace(train(SMALL, 50, 3, width=32).outcome, train_seconds=first.train_seconds) == first
+    assert train(SMALL, 50, 4, width=32).outcome.error != first.error
+
+
+def test_the_exact_error_is_the_sum_over_all_token_strings():
+    run = train(SMALL, 60, width=32)
+    strings = np.indices((4,) * 4).reshape(4, -1).T
+    wrong = (
+        run.network(encode(torch.tensor(strings), 4)).argmax(1).numpy() != run.grammar.parse(strings).labels
+    )
+    seen = set(map(tuple, run.grammar.sample(60, stream(0, "train")).tokens))
+    unseen, p = np.array([tuple(string) not in seen for string in strings]), run.grammar.probability(strings)
+    assert run.outcome.error_se == 0
+    assert run.outcome.error == pytest.approx(p @ wrong)
+    assert run.outcome.unseen_share == pytest.approx(p @ unseen)
+    assert run.outcome.error_unseen == pytest.approx(p @ (wrong & unseen) / (p @ unseen))
+
+
+def test_sampled_errors_scatter_around_the_exact_one_by_their_standard_error():
+    run = train(RHM(m=6), 100, width=32)
+    sampled = [evaluate(run.network, run.grammar, seed=seed, test_size=1000) for seed in range(100)]
+    scores = [(result.error - run.outcome.error) / result.error_se for result in sampled]
+    assert abs(np.mean(scores)) < 0.35
+    assert 0.8 < np.std(scores) < 1.2
+
+
+def test_no_unseen_error_is_reported_once_every_sentence_was_seen():
+    outcome = train(RHM(m=2, a=-1), 2000, width=64).outcome
+    assert (outcome.error, outcome.error_unseen, outcome.unseen_share) == (0, None, 0)
+
+
+def perceptron(rhm, width):
+    return nn.Sequential(
+        nn.Flatten(),
+        nn.Linear(rhm.v * rhm.length, width),
+        nn.ReLU(),
+        nn.Dropout(0.05),
+        nn.Linear(width, rhm.n_c),
+    )
+
+
+@pytest.mark.parametrize(
+    ("network", "batch_size"), [("fcn", None), (perceptron, None), (perceptron, 32), ("cnn", 32)]
+)
+def test_other_networks_and_minibatches_fit_their_data_reproducibly(network, batch_size):
+    first, second = (train(SMALL, 60, network=network, batch_size=batch_size, width=128) for _ in range(2))
+    predicted = first.network(encode(torch.tensor(first.training.tokens), 4)).argmax(1)
+    assert predicted.tolist() == first.training.labels.tolist()
+    assert first.outcome.stopped_by == "loss_target"
+    assert first.outcome.error == second.outcome.error
+
+
+def test_an_edited_network_gets_another_name():
+    class Scaled(FullyConnected):
+        gain = 1
+
+        def forward(self, inputs):
+            return self.gain * super().forward(inputs)
+
+    names = []
+    for Scaled.gain in (1, 1, 2):
+        names.append(plan_sweep(SMALL, 10, 1, network=Scaled)[0].recipe.network)
+    assert names[0] == names[1] != names[2]
+
+
+@pytest.mark.parametrize("network", [lambda rhm: None, lambda rhm, width: nn.Linear(4, 4), "cnm"])
+def test_an_unusable_network_is_refused(network):
+    with pytest.raises(InputError, match="network"):
+        train(SMALL, 10, network=network)

@@ -1,0 +1,1 @@
+"""Derivations: checked steps, and their rendering."""

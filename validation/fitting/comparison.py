@@ -1,0 +1,61 @@
+"""Every theory curve against a measured one, with nothing fitted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from zipf_rhm import theory
+from zipf_rhm.arrays import FloatArray
+from zipf_rhm.errors import InputError
+from zipf_rhm.validation.measured import Curve
+
+# Below this a network's error depends on when its training stopped, which no theory curve describes.
+SMALLEST_ERROR = 0.01
+
+
+@dataclass(frozen=True)
+class Score:
+    """`rms` and `bias` are of ln(predicted / measured), over `points` with a measured error above 0.01.
+
+    Where the theory predicts 0 there is no logarithm: those points are counted in `zeros` instead.
+    """
+
+    rms: float | None
+    bias: float | None
+    points: int
+    zeros: int
+    undefined: str | None = None  # why the curve does not exist for this model
+
+
+def score(predicted: FloatArray, measured: FloatArray) -> Score:
+    if not np.isfinite(predicted).all():
+        return Score(None, None, 0, 0, "the curve leaves the range of floats at these sizes.")
+    positive = predicted > 0
+    gaps, zeros = np.log(predicted[positive] / measured[positive]), int((~positive).sum())
+    if not len(gaps):
+        return Score(None, None, 0, zeros)
+    return Score(float(np.sqrt(np.mean(gaps**2))), float(gaps.mean()), len(gaps), zeros)
+
+
+def compare_theory(curve: Curve) -> dict[str, Score]:
+    """The score of each of `theory.CURVES`. Empty if the curve's model is unknown or no point counts."""
+    curve = curve.coarsened(100)
+    if curve.rhm is None or not (counted := curve.usable & (curve.mean > SMALLEST_ERROR)).any():
+        return {}
+    scores = {}
+    for name in theory.CURVES:
+        try:
+            scores[name] = score(
+                theory.predict(curve.rhm, curve.sizes[counted], curve=name), curve.mean[counted]
+            )
+        except InputError as error:
+            scores[name] = Score(None, None, 0, 0, str(error))
+    return scores
+
+
+def closest(scores: dict[str, Score]) -> str | None:
+    """The theory curve of least RMS, among those that have a value at every point."""
+    complete = {
+        name: found.rms for name, found in scores.items() if found.rms is not None and not found.zeros
+    }
+    return min(complete, key=complete.__getitem__, default=None)

@@ -1,0 +1,127 @@
+"""A measured learning curve: runs averaged over seeds, with the points that a fit may use."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from zipf_rhm.arrays import BoolArray, FloatArray, IntArray
+from zipf_rhm.theory.grammar.rhm import RHM
+
+GroupValue = str | int | float | None
+
+UNNAMED = "curve"
+LARGEST = 1e50  # of sizes and errors, so that their squares and ratios stay within floats
+
+
+@dataclass(frozen=True)
+class Structure:
+    """What a fit may know of the grammar. The Zipf exponent is left out: it is what the fit estimates."""
+
+    n_c: int
+    m: int
+    s: int = 2
+    L: int = 2
+    layer: int = 1
+
+    @property
+    def choices(self) -> float:
+        """Rules of the Zipf layer applied in a sentence."""
+        return float(min(self.s ** (self.L - self.layer), LARGEST))
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """`errors[i, j]` is the error of seed i at `sizes[j]`, or NaN where that run is missing or failed."""
+
+    sizes: FloatArray
+    errors: FloatArray
+    failures: IntArray
+    label: str = UNNAMED
+    group: Mapping[str, GroupValue] = field(default_factory=dict)
+    structure: Structure | None = None
+    rhm: RHM | None = None  # for comparison only: no fit reads it
+
+    @classmethod
+    def from_runs(
+        cls, sizes: ArrayLike, errors: ArrayLike, seeds: ArrayLike, failed: ArrayLike = False
+    ) -> Self:
+        """Arrange runs, one per entry, of which no two share both size and seed."""
+        distinct, column = np.unique(np.asarray(sizes, dtype=float), return_inverse=True)
+        row = np.unique(np.asarray(seeds), return_inverse=True)[1]
+        lost = np.broadcast_to(np.asarray(failed, dtype=bool), column.shape)
+        table = np.full((row.max() + 1, len(distinct)), np.nan)
+        table[row, column] = np.where(lost, np.nan, np.asarray(errors, dtype=float))
+        return cls(distinct, table, np.bincount(column[lost], minlength=len(distinct)))
+
+    @cached_property
+    def counts(self) -> IntArray:
+        """Valid runs at each size."""
+        return np.asarray(np.isfinite(self.errors).sum(0))
+
+    @cached_property
+    def mean(self) -> FloatArray:
+        """The arithmetic mean of the valid runs; NaN where there is none."""
+        return np.asarray(np.nansum(self.errors, 0) / np.where(self.counts > 0, self.counts, np.nan))
+
+    @cached_property
+    def standard_error(self) -> FloatArray:
+        """Of the mean, over seeds; NaN with fewer than two."""
+        pairs = np.where(self.counts > 1, self.counts * (self.counts - 1), np.nan)
+        return np.asarray(np.sqrt(np.nansum((self.errors - self.mean) ** 2, 0) / pairs))
+
+    @property
+    def censored(self) -> BoolArray:
+        """Points whose mean is 0, and so has no logarithm."""
+        return np.asarray(self.mean == 0)
+
+    @cached_property
+    def usable(self) -> BoolArray:
+        """Points that enter fits. Failures gather at large P, so a mean of the survivors is biased."""
+        return np.asarray((self.failures == 0) & (self.mean > 0))
+
+    @property
+    def log_sizes(self) -> FloatArray:
+        """ln P of the usable points."""
+        return np.log(self.sizes[self.usable])
+
+    @property
+    def log_errors(self) -> FloatArray:
+        """ln(mean error) of the usable points."""
+        return np.log(self.mean[self.usable])
+
+    @property
+    def seeds(self) -> int:
+        return len(self.errors)
+
+    @property
+    def scale(self) -> float | None:
+        """The paper's n_c m^(L-1), if the grammar is known."""
+        grammar = self.structure or self.rhm
+        return float(min(grammar.n_c * grammar.m ** (grammar.L - 1), LARGEST)) if grammar else None
+
+    def within(self, points: BoolArray) -> Self:
+        return replace(
+            self, sizes=self.sizes[points], errors=self.errors[:, points], failures=self.failures[points]
+        )
+
+    def coarsened(self, limit: int) -> Self:
+        """At most `limit` usable points, by geometric means of neighbours."""
+        if len(x := self.log_sizes) <= limit:
+            return self
+        starts = np.unique(((x - x[0]) / np.ptp(x) * (limit - 0.5)).astype(int), return_index=True)[1]
+
+        def pooled(values: FloatArray) -> FloatArray:
+            known = np.add.reduceat(np.isfinite(values).astype(float), starts, axis=-1)
+            total = np.add.reduceat(np.nan_to_num(values), starts, axis=-1)
+            return np.asarray(total / np.where(known > 0, known, np.nan))
+
+        errors = pooled(self.errors[:, self.usable] / self.mean[self.usable]) * np.exp(
+            pooled(self.log_errors)
+        )
+        return replace(
+            self, sizes=np.exp(pooled(x)), errors=errors, failures=np.zeros(len(starts), dtype=int)
+        )
