@@ -8,9 +8,10 @@ from contextlib import suppress
 
 from filelock import BaseFileLock, Timeout
 
+from zipf_rhm.empirics.outcome import Outcome
 from zipf_rhm.empirics.settings import Settings
 from zipf_rhm.empirics.sweeps.pools import Pool
-from zipf_rhm.empirics.sweeps.storage import Outcome, RunFolder
+from zipf_rhm.empirics.sweeps.storage import RunFolder
 from zipf_rhm.errors import InputError
 
 # Each run in flight holds a lock, and so an open file.

@@ -12,8 +12,8 @@ import loky
 import torch
 
 from zipf_rhm.empirics.networks.factories import Factory
+from zipf_rhm.empirics.outcome import Outcome
 from zipf_rhm.empirics.settings import Settings
-from zipf_rhm.empirics.sweeps.storage import Outcome
 from zipf_rhm.empirics.training.run import measure_batch
 from zipf_rhm.errors import InputError
 

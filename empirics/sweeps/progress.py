@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
 
+from zipf_rhm.empirics.outcome import VALID_ENDS, Outcome
 from zipf_rhm.empirics.settings import Settings
 from zipf_rhm.empirics.sweeps.dispatch import Report
-from zipf_rhm.empirics.sweeps.storage import VALID_ENDS, Outcome
 
 
 @contextmanager

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from filelock import BaseFileLock, FileLock
 
+from zipf_rhm.empirics.outcome import Outcome
 from zipf_rhm.empirics.settings import Recipe, Settings
 from zipf_rhm.errors import InputError
 from zipf_rhm.files import StrPath, read_document, stamp, write_text
@@ -18,26 +19,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT_VERSION = 1
-
-StoppedBy = Literal["loss_target", "schedule_end", "step_limit", "divergence"]
-VALID_ENDS = ("loss_target", "schedule_end")
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What a run measured. After a divergence nothing is measured, and the values are None."""
-
-    steps: int
-    stopped_by: StoppedBy
-    train_loss: float | None
-    train_error: float | None
-    error: float | None
-    error_se: float | None
-    error_unseen: float | None
-    unseen_share: float | None
-    train_seconds: float
-    device: str
-
 
 MODEL_COLUMNS = ("n_c", "v", "m", "s", "L", "a", "layer", "probabilities")
 SETTING_COLUMNS = (

@@ -10,8 +10,8 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from zipf_rhm.empirics.outcome import StoppedBy
 from zipf_rhm.empirics.settings import PAPER_STEPS, Recipe
-from zipf_rhm.empirics.sweeps.storage import StoppedBy
 from zipf_rhm.empirics.training.optimiser import Optimiser
 
 # Reading the loss makes the host wait for the device, so it is read only this often.

@@ -15,8 +15,8 @@ from zipf_rhm.empirics.engine.passes import Engine
 from zipf_rhm.empirics.engine.selection import choose_operations
 from zipf_rhm.empirics.networks.factories import Factory, as_factory, network_name, seeded
 from zipf_rhm.empirics.networks.modules import CNN
+from zipf_rhm.empirics.outcome import Outcome
 from zipf_rhm.empirics.settings import Recipe, Settings, TrainingOptions
-from zipf_rhm.empirics.sweeps.storage import Outcome
 from zipf_rhm.empirics.training.dense import DenseLearner
 from zipf_rhm.empirics.training.loop import Ending, optimise
 from zipf_rhm.empirics.training.scoring import Evaluation, evaluate

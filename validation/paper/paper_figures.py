@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from zipf_rhm import theory
-from zipf_rhm.empirics.sweeps.storage import VALID_ENDS
+from zipf_rhm.empirics.outcome import VALID_ENDS
 from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.validation.measured import Curve
 from zipf_rhm.validation.paper.criteria import FACTOR_TOLERANCE

@@ -8,7 +8,7 @@ from typing import Any, TypedDict, Unpack, get_args
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from zipf_rhm.empirics.sweeps.storage import VALID_ENDS, StoppedBy
+from zipf_rhm.empirics.outcome import VALID_ENDS, StoppedBy
 from zipf_rhm.errors import InputError, require_choice
 from zipf_rhm.theory.grammar.rhm import Number
 from zipf_rhm.validation.measured import LARGEST, Curve
