@@ -117,6 +117,8 @@ def identify(names: list[str], wanted: Wanted) -> Columns:
     seed = wanted.seed and given("seed", wanted.seed)
     by = [given("by", name) for name in dict.fromkeys(wanted.by)]
     size = size or required("the size", "size", is_size)
+    if not measure and {"error", "bayes_loss"} <= set(names):
+        measure = named("error")
     measure = measure or required("the error", "error", is_measure)
     seed = seed or recognised("the seed", "seed", lambda name: SEED.fullmatch(key(name)))
     stopped_by = named("stopped_by")
