@@ -56,7 +56,9 @@ class OutputFolder:
         with FileLock(self.ledger.with_suffix(".lock")):
             old = self._entries()
             found = {name: self._digest_on_disk(name) for name in (old | new if remove_others else new)}
-            ours = {name: found[name] for name in found if name in old and found[name] in old[name]["digests"]}
+            ours = {
+                name: found[name] for name in found if name in old and found[name] in old[name]["digests"]
+            }
             changed = [name for name in new if found[name] not in new[name]["digests"]]
             self._move_aside([name for name in changed if name not in ours])
             if changed:

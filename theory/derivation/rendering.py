@@ -8,21 +8,13 @@ from typing import TYPE_CHECKING
 import sympy as sp
 from mpmath import mp
 
+from zipf_rhm.latex import escape
+
 if TYPE_CHECKING:
     from zipf_rhm.theory.derivation.steps import Derivation, Step
 
 WIDTH = 100
 LONG_SUM = 22  # operations; a longer sum is set with one term a line
-LATEX_ESCAPES = str.maketrans(
-    {character: "\\" + character for character in "&%#_{}$"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-    }
-)
 PREAMBLE = r"""\documentclass{article}
 \usepackage[margin=2cm]{geometry}
 \usepackage{amsmath}
@@ -79,7 +71,7 @@ def plain(prose: str) -> str:
 
 def escaped(prose: str) -> str:
     parts = re.split(r"(\$.*?\$)", prose)
-    return "".join(part if index % 2 else part.translate(LATEX_ESCAPES) for index, part in enumerate(parts))
+    return "".join(part if index % 2 else escape(part) for index, part in enumerate(parts))
 
 
 def aligned(step: "Step") -> str:
