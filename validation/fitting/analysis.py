@@ -1,7 +1,7 @@
 """Everything that can be said of one curve. What cannot be estimated is explained, never raised."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -99,6 +99,7 @@ def analyse(curve: Curve, predict: ArrayLike = ()) -> Analysis:
     if slope and np.size(predict):
         predictions = extrapolate(curve, predict, law)
     verdict = prefer_refined(judge(curve, slope, law, model), refined, curve)
+    verdict = replace(verdict, expected=curve.rhm.alpha if curve.rhm else None)
     return Analysis(
         curve, slope, law, model, refined, predictions, compare_theory(curve), verdict, tuple(notes)
     )

@@ -34,6 +34,13 @@ class CalibratedFit:
     goodness: Goodness
     rhm: RHM
 
+    label = "refined curve"
+    doubt = None
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        return {}
+
     @property
     def identified(self) -> bool:
         inside = EXPONENTS[0] < (self.exponent.low or 0) and (self.exponent.high or 1) < EXPONENTS[-1]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -45,6 +46,8 @@ class ModelFit:
     scale_sensitivity: FloatArray  # (curves, points)
     uncertainty: Uncertainty
 
+    label: ClassVar = "tail fit"
+
     @property
     def identified(self) -> bool:
         return self.doubt is None
@@ -54,8 +57,8 @@ class ModelFit:
         return np.asarray(np.exp(self.log_scales))
 
     @property
-    def parameters(self) -> dict[str, float | None]:
-        return shape.describe(self.shared)
+    def parameters(self) -> dict[str, float]:
+        return {name: value for name, value in shape.describe(self.shared).items() if value is not None}
 
     def error(self, sizes: ArrayLike, curve: int = 0) -> FloatArray:
         """The fitted error at `sizes`, for the given one of the curves."""

@@ -1,6 +1,7 @@
 """A power law with a floor, for any learning curve."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,6 +33,12 @@ class PowerLawFit:
     excess: float
     largest: float
     tilt: float
+
+    label: ClassVar = "power law with a floor"
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        return {"floor": self.floor, "excess": self.excess, "largest": self.largest, "tilt": self.tilt}
 
     @property
     def identified(self) -> bool:

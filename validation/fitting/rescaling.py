@@ -21,6 +21,22 @@ METHODS = ("model", "size", "both")
 
 
 @dataclass(frozen=True, eq=False)
+class Line:
+    x: FloatArray
+    error: FloatArray
+    standard_error: FloatArray | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """The curves in one pair of axes, and the RMS gap in ln(error) between them there."""
+
+    lines: tuple[Line, ...]
+    overlap: float | None
+    asymptote: Line | None
+
+
+@dataclass(frozen=True, eq=False)
 class Collapse:
     """Curve i collapses when its sizes are divided by `scales[i]` and its errors by `error_scales[i]`.
 
@@ -38,6 +54,14 @@ class Collapse:
     overlap: dict[str, float | None]
     joint: ModelFit | None
     statement: str
+    collapses: bool | None = None
+
+    @property
+    def views(self) -> dict[str, View]:
+        if self.overlap["paper"] is None:
+            return {}
+        lines = (Line(c.sizes / (c.scale or 1), c.mean, c.standard_error) for c in self.curves)
+        return {"paper": View(tuple(lines), self.overlap["paper"], None)}
 
 
 def overlap(

@@ -27,6 +27,14 @@ class Verdict:
     misfit: bool
     agrees: bool | None
     statement: str
+    expected: float | None = None  # the theory's exponent
+    advice: str | None = None  # what would decide, as a sentence
+
+    @property
+    def status(self) -> str:
+        if self.agrees is not None:
+            return "agrees" if self.agrees else "disagrees"
+        return "no exponent" if self.exponent is None else "measured"
 
 
 def unidentified(statement: str, *, misfit: bool = False) -> Verdict:
