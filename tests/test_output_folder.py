@@ -76,7 +76,7 @@ def test_a_file_is_unchanged_only_with_the_same_inputs_and_contents(output):
     output.write({"a": "1"}, made_from={"a": "inputs"})
     assert (output.unchanged("a", "inputs"), output.unchanged("a", "others")) == (b"1", None)
     (output.path / "a").write_text("edited")
-    assert (output.unchanged("a", "inputs"), output.intact()) == (None, False)
+    assert output.unchanged("a", "inputs") is None
 
 
 def test_two_processes_never_take_each_others_files_for_the_users(tmp_path):
@@ -87,3 +87,24 @@ def test_two_processes_never_take_each_others_files_for_the_users(tmp_path):
     writers = [subprocess.Popen([sys.executable, "-c", script, tmp_path, name]) for name in "xy"]
     assert [writer.wait() for writer in writers] == [0, 0]
     assert visible(tmp_path) in ({"a": "x39", "b": "x39"}, {"a": "y39", "b": "y39"})
+
+
+@pytest.mark.parametrize(
+    ("command", "names"),
+    [
+        ("fit table.csv", ["report.html", "report.json", "exponents.tex", "figures/curves.png"]),
+        ("reproduce 1A --shipped", ["verdicts.md", "verdicts.json", "figures/figure_1A.pdf"]),
+    ],
+)
+def test_commands_keep_the_users_files(command, names, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("table.csv").write_text("m,L,P,error\n5,2,100,0.5\n")
+    Path("out/figures").mkdir(parents=True)
+    for name in names:
+        Path("out", name).write_text(f"my {name}")
+    outcome = cli(*command.split(), "--out", "out")
+    assert (outcome.code, outcome.err.count("moved aside")) == (0, 1)
+    for name in names:
+        assert Path("out", name.replace(".", ".kept-1.")).read_text() == f"my {name}"
+        assert Path("out", name).read_bytes() != f"my {name}".encode()
+    assert "moved aside" not in cli(*command.split(), "--out", "out").err

@@ -10,7 +10,8 @@ from typing import Any, Unpack
 from numpy.typing import ArrayLike
 
 from zipf_rhm.errors import InputError, require_choice
-from zipf_rhm.files import StrPath, write_text
+from zipf_rhm.files import StrPath
+from zipf_rhm.output_folder import OutputFolder
 from zipf_rhm.validation.fitting import rescaling
 from zipf_rhm.validation.fitting.analysis import Analysis, analyse, attempt
 from zipf_rhm.validation.reporting import documents, summary
@@ -46,9 +47,9 @@ class Report:
 
     def save(self, folder: StrPath) -> Path:
         """Write report.html, report.json, exponents.tex and figures/, and return the path of the first."""
-        from zipf_rhm.validation.reporting.figures import save_figures
+        from zipf_rhm.validation.reporting.figures import draw_figures
 
-        html, data, table = paths = [Path(folder) / name for name in FILES]
+        paths = [Path(folder) / name for name in FILES]
         if (
             self.source
             and self.source.exists()
@@ -57,10 +58,12 @@ class Report:
             raise InputError(
                 f"the report would overwrite its own input, {self.source}: choose another folder."
             )
-        write_text(data, json.dumps(self.to_dict(), indent=2, allow_nan=False))
-        write_text(table, self.to_latex())
-        write_text(html, documents.as_html(self, save_figures(self, Path(folder) / "figures")))
-        return html
+        figures = draw_figures(self)
+        texts = documents.as_html(self, figures), json.dumps(self.to_dict(), indent=2), self.to_latex()
+        pictures = {name: data for figure in figures for name, data in figure.files.items()}
+        files = pictures | {name: text.encode() for name, text in zip(FILES, texts, strict=True)}
+        OutputFolder(folder, "report").write(files, remove_others=True)
+        return paths[0]
 
     def __repr__(self) -> str:
         return summary.as_text(self)

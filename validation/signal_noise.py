@@ -12,10 +12,11 @@ from matplotlib.axes import Axes
 from zipf_rhm.arrays import FloatArray
 from zipf_rhm.errors import InputError
 from zipf_rhm.exact_numbers import as_integer
-from zipf_rhm.files import StrPath, write_text
+from zipf_rhm.files import StrPath
+from zipf_rhm.output_folder import OutputFolder
 from zipf_rhm.theory.correlations import correlation_tables, detectability, estimate_tables
 from zipf_rhm.theory.grammar.rhm import RHM, Number
-from zipf_rhm.validation.reporting.style import new_figure, save_figure, series_style, styled
+from zipf_rhm.validation.reporting.style import figure_files, new_figure, series_style, styled
 
 # Work is counted in tokens drawn, and in table entries filled.
 DEFAULT_WORK, MAX_WORK = 40_000_000, 4_000_000_000
@@ -126,6 +127,6 @@ def save_signal_noise(measured: pd.DataFrame, folder: StrPath) -> tuple[Path, ..
     """Write signal_noise.csv, .png and .pdf in `folder`, and return their paths."""
     figure, (ax,) = new_figure()
     plot_signal_noise(measured, ax)
-    table = Path(folder) / "signal_noise.csv"
-    write_text(table, measured.to_csv(index=False))
-    return table, *save_figure(figure, table.with_suffix(""))
+    files = {"signal_noise.csv": measured.to_csv(index=False).encode()} | figure_files(figure, "signal_noise")
+    OutputFolder(folder, "signal_noise").write(files)
+    return tuple(Path(folder) / name for name in files)

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path, PurePath
 from typing import TypedDict
 
+from zipf_rhm.errors import InputError
 from zipf_rhm.files import StrPath, atomic_writer, write_text
 
 LEDGERS = ".zipf-rhm"
@@ -31,6 +32,8 @@ class OutputFolder:
 
     def __init__(self, path: StrPath, writer: str) -> None:
         self.path = Path(path)
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file: give a folder for the results.")
         self.ledger = self.path / LEDGERS / f"{writer}.ledger"
 
     def write(
@@ -80,10 +83,6 @@ class OutputFolder:
             return None
         contents = self._read(name)
         return contents if contents is not None and digest(contents) in entry["digests"] else None
-
-    def intact(self) -> bool:
-        """Whether every file of this writer is still as it was written."""
-        return all(self._digest_on_disk(name) in entry["digests"] for name, entry in self._entries().items())
 
     def _entries(self) -> dict[str, Entry]:
         """A missing or damaged ledger is an empty one: every file then counts as the user's."""

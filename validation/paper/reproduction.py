@@ -12,7 +12,8 @@ import pandas as pd
 
 from zipf_rhm import theory
 from zipf_rhm.errors import InputError, require_choice
-from zipf_rhm.files import StrPath, read_document, stamp, write_text
+from zipf_rhm.files import StrPath, read_document, stamp
+from zipf_rhm.output_folder import OutputFolder
 from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.validation.fitting.comparison import SMALLEST_ERROR, Score, score
 from zipf_rhm.validation.measured import Curve
@@ -29,7 +30,7 @@ from zipf_rhm.validation.paper.sources import (
     Source,
     runs_of,
 )
-from zipf_rhm.validation.reporting.style import save_figure
+from zipf_rhm.validation.reporting.style import figure_files
 from zipf_rhm.validation.tables.reading import read_curves
 
 
@@ -222,7 +223,7 @@ def reproduce(
     )
     table = source.runs(series) if series else pd.DataFrame()
     curves, saved, scores = {one: _curve(table, one) for one in series}, {}, {}
-    notes = _failures(curves)
+    notes, files = _failures(curves), dict[str, bytes | str]()
     for name in names:
         if name == "mechanism":
             figure = paper_figures.draw_mechanism(
@@ -241,10 +242,12 @@ def reproduce(
             )
         else:
             figure = paper_figures.draw_panels(panels[name], curves, remark)
-        saved[name] = save_figure(figure, folder / "figures" / f"figure_{name}")[0]
+        files |= figure_files(figure, f"figures/figure_{name}")
+        saved[name] = folder / "figures" / f"figure_{name}.png"
 
     claims = judge_claims({one.rhm: curve for one, curve in curves.items() if one == Series(one.rhm)})
     result = Reproduction(scale, remark, saved, claims, scores, notes)
-    write_text(folder / "verdicts.md", result.to_markdown())
-    write_text(folder / "verdicts.json", json.dumps(result.to_dict(), indent=2, allow_nan=False))
+    files["verdicts.md"] = result.to_markdown()
+    files["verdicts.json"] = json.dumps(result.to_dict(), indent=2, allow_nan=False)
+    OutputFolder(folder, "reproduction").write(files)
     return result

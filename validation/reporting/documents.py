@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from zipf_rhm import latex
 from zipf_rhm.files import stamp
 from zipf_rhm.validation.fitting.analysis import Analysis
 from zipf_rhm.validation.fitting.finite_m import ModelFit
@@ -29,11 +30,6 @@ LATEX_HEADINGS = {
     "model": "finite-$m$ model",
     "refined": "refined",
 }
-LATEX_ESCAPES = str.maketrans(
-    {char: f"\\{char}" for char in "#$%&_{}"}
-    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}"}
-)
 
 
 def records(**columns: Any) -> list[dict[str, Any]]:
@@ -136,7 +132,7 @@ def as_latex(report: "Report") -> str:
     body = [
         [
             # Braces keep a leading [ or * from being read as part of the \\ before it.
-            f"{{{printable(found.curve.label).translate(LATEX_ESCAPES)}}}",
+            f"{{{latex.escape(printable(found.curve.label))}}}",
             *(latex_cell(found, name) for name in names),
             *[f"${found.alpha:.3f}$" if found.alpha else "--"] * compared,
         ]
@@ -166,7 +162,7 @@ def template() -> "jinja2.Template":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["embedded"] = lambda path: base64.b64encode(path.read_bytes()).decode()
+    environment.filters["embedded"] = lambda data: base64.b64encode(data).decode()
     return environment.get_template("report.html.jinja")
 
 

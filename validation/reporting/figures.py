@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from matplotlib.axes import Axes
@@ -12,7 +11,7 @@ from matplotlib.figure import Figure
 from zipf_rhm.validation.measured import Curve
 from zipf_rhm.validation.reporting import plots
 from zipf_rhm.validation.reporting.drawing import is_bulky, short
-from zipf_rhm.validation.reporting.style import ASPECT, COLUMN_WIDTH, new_figure, save_figure
+from zipf_rhm.validation.reporting.style import ASPECT, COLUMN_WIDTH, figure_files, new_figure
 
 if TYPE_CHECKING:
     from zipf_rhm.validation.report import Report
@@ -29,7 +28,8 @@ ZEROS = " A triangle on the lower edge is a mean of 0."
 @dataclass(frozen=True)
 class SavedFigure:
     section: str
-    png: Path
+    stem: str
+    files: dict[str, bytes]
     columns: int
     caption: str
 
@@ -104,12 +104,20 @@ def draw(report: "Report") -> Iterator[tuple[str, Figure, str]]:
             )
 
 
-def save_figures(report: "Report", folder: Path) -> list[SavedFigure]:
+def draw_figures(report: "Report") -> list[SavedFigure]:
     saved: list[SavedFigure] = []
     for section, figure, caption in draw(report):
         number = 1 + sum(earlier.section == section for earlier in saved)
-        png, _ = save_figure(figure, folder / (section if number == 1 else f"{section}-{number}"))
+        stem = f"figures/{section}" + f"-{number}" * (number > 1)
         if section == "exponents" and len(report.curves) > MOST_CURVES:
             caption += f" Figures show the first {MOST_CURVES} curves; the tables hold all."
-        saved.append(SavedFigure(section, png, round(figure.get_figwidth() / COLUMN_WIDTH), caption))
+        saved.append(
+            SavedFigure(
+                section,
+                stem,
+                figure_files(figure, stem),
+                round(figure.get_figwidth() / COLUMN_WIDTH),
+                caption,
+            )
+        )
     return saved

@@ -1,15 +1,13 @@
 """The look of every figure: a journal column wide, safe for colour-blind readers, free of global state."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-
-from zipf_rhm.files import StrPath, atomic_writer
 
 COLUMN_WIDTH = 3.4  # inches
 ASPECT = 0.8
@@ -69,15 +67,11 @@ def plain(text: str) -> str:
 
 
 @styled()
-def save_figure(figure: Figure, stem: StrPath) -> tuple[Path, Path]:
-    """Write `stem`.png and `stem`.pdf, and return their paths."""
-    png, pdf = Path(f"{stem}.png"), Path(f"{stem}.pdf")
-    with atomic_writer(png) as file:
-        figure.savefig(file, format="png", dpi=DPI)
+def figure_files(figure: Figure, stem: str) -> dict[str, bytes]:
+    """The contents of `stem`.png and `stem`.pdf, by name, for `OutputFolder.write`."""
+    png, pdf = io.BytesIO(), io.BytesIO()
+    figure.savefig(png, format="png", dpi=DPI)
     # The layout is settled by now, and solving it again would double the cost of the PDF.
-    engine = figure.get_layout_engine()
     figure.set_layout_engine("none")
-    with atomic_writer(pdf) as file:
-        figure.savefig(file, format="pdf", metadata={"CreationDate": None})
-    figure.set_layout_engine(engine)
-    return png, pdf
+    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return {f"{stem}.png": png.getvalue(), f"{stem}.pdf": pdf.getvalue()}
