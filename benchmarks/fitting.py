@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from zipf_rhm import validation
+from zipf_rhm import RHM, validation
 from zipf_rhm.arrays import FloatArray
 
 RULES, ZIPF, DEPTHS, SEEDS, POINTS = (10, 25, 100), (0.5, 1, 2), (2, 3), (3, 10), 12
@@ -46,9 +46,12 @@ def planted_curve(
     if tied:
         trends = [np.ones(POINTS), stats.zscore(np.arange(POINTS))]
         noise = noise / np.sqrt(2) + 0.05 * rng.standard_normal((seeds, 2)) @ trends
-    structure = validation.Structure(n_c=m, m=m, L=L)
     return validation.Curve(
-        scale * m**L * x, error * np.exp(noise), np.zeros(POINTS, int), structure=structure
+        scale * m**L * x,
+        error * np.exp(noise),
+        np.zeros(POINTS, int),
+        rhm=RHM(m=m, L=L, a=0),
+        law_known=False,
     )
 
 

@@ -12,6 +12,7 @@ from .fitting.rescaling import overlap as overlap
 from .fitting.slope import fit_slope as fit_slope
 from .fitting.slope import local_slopes as local_slopes
 from .measured import Curve as Curve
+from .measured import MeasuredCurve as MeasuredCurve
 from .measured import Structure as Structure
 from .paper.reproduction import reproduce as reproduce
 from .report import Report as Report

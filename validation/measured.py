@@ -1,9 +1,9 @@
 """A measured learning curve: runs averaged over seeds, with the points that a fit may use."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,11 @@ from numpy.typing import ArrayLike
 from zipf_rhm.arrays import BoolArray, FloatArray, IntArray
 from zipf_rhm.theory.grammar.rhm import RHM
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 GroupValue = str | int | float | None
+Group = Mapping[str, GroupValue]
 
 UNNAMED = "curve"
 LARGEST = 1e50  # of sizes and errors, so that their squares and ratios stay within floats
@@ -33,17 +37,50 @@ class Structure:
         return float(min(self.s ** (self.L - self.layer), LARGEST))
 
 
+@dataclass(frozen=True)
+class Family:
+    """Curves of one family differ in m alone, so they may be collapsed or fitted jointly.
+
+    n_c, v and the settings whose defaults scale with the grammar may follow m. `name` is what tells this
+    family from the others in its table.
+    """
+
+    key: Hashable = ()
+    name: str = field(default="", compare=False)
+
+
 @dataclass(frozen=True, eq=False)
-class Curve:
-    """`errors[i, j]` is the error of seed i at `sizes[j]`, or NaN where that run is missing or failed."""
+class MeasuredCurve:
+    """`errors[i, j]` is the error of seed i at `sizes[j]`, or NaN where that run is missing or failed.
+
+    For the last-token task, the error is the test loss less the Bayes loss.
+    """
 
     sizes: FloatArray
     errors: FloatArray
-    failures: IntArray
+    failures: IntArray  # at each size, the runs that did not finish or did not fit their training data
     label: str = UNNAMED
-    group: Mapping[str, GroupValue] = field(default_factory=dict)
-    structure: Structure | None = None
-    rhm: RHM | None = None  # for comparison only: no fit reads it
+    group: Group = field(default_factory=dict)  # every column that defines the curve, `--by` included
+    rhm: RHM | None = None  # None unless the grammar is known and the sizes are P
+    law_known: bool = True  # if not, `rhm` has the right sizes and rare layer, and a = 0 as a placeholder
+    task: str = "class"
+    settings: Group = field(default_factory=dict)  # those of the recipe that are not at their defaults
+    family: Family = Family()
+    by_rank: "pd.DataFrame | None" = None  # the valid runs' errors, in the columns P, seed, rank and error
+
+    @property
+    def trainer_version(self) -> GroupValue:
+        return self.group.get("trainer_version")
+
+    @property
+    def known_rhm(self) -> RHM | None:
+        """The model, if enough of it is known to draw or score the theory."""
+        return self.rhm if self.law_known else None
+
+    @property
+    def structure(self) -> Structure | None:
+        rhm = self.rhm
+        return Structure(rhm.n_c, rhm.m, rhm.s, rhm.L, rhm.layer) if rhm and rhm.layer else None
 
     @classmethod
     def from_runs(
@@ -100,8 +137,7 @@ class Curve:
     @property
     def scale(self) -> float | None:
         """The paper's n_c m^(L-1), if the grammar is known."""
-        grammar = self.structure or self.rhm
-        return float(min(grammar.n_c * grammar.m ** (grammar.L - 1), LARGEST)) if grammar else None
+        return float(min(self.rhm.scale, LARGEST)) if self.rhm else None
 
     def within(self, points: BoolArray) -> Self:
         return replace(
@@ -125,3 +161,18 @@ class Curve:
         return replace(
             self, sizes=np.exp(pooled(x)), errors=errors, failures=np.zeros(len(starts), dtype=int)
         )
+
+
+Curve = MeasuredCurve
+
+
+def families(curves: Iterable[MeasuredCurve]) -> list[tuple[str, list[MeasuredCurve]]]:
+    """The name and the curves of each family that holds several m."""
+    found: dict[Family, list[MeasuredCurve]] = {}
+    for curve in curves:
+        found.setdefault(curve.family, []).append(curve)
+    return [
+        (family.name, members)
+        for family, members in found.items()
+        if len({curve.rhm.m for curve in members if curve.rhm}) > 1
+    ]

@@ -40,13 +40,13 @@ def score(predicted: FloatArray, measured: FloatArray) -> Score:
 def compare_theory(curve: Curve) -> dict[str, Score]:
     """The score of each of `theory.CURVES`. Empty if the curve's model is unknown or no point counts."""
     curve = curve.coarsened(100)
-    if curve.rhm is None or not (counted := curve.usable & (curve.mean > SMALLEST_ERROR)).any():
+    if curve.known_rhm is None or not (counted := curve.usable & (curve.mean > SMALLEST_ERROR)).any():
         return {}
     scores = {}
     for name in theory.CURVES:
         try:
             scores[name] = score(
-                theory.predict(curve.rhm, curve.sizes[counted], curve=name), curve.mean[counted]
+                theory.predict(curve.known_rhm, curve.sizes[counted], curve=name), curve.mean[counted]
             )
         except InputError as error:
             scores[name] = Score(None, None, 0, 0, str(error))

@@ -92,8 +92,8 @@ def judge_model(model: ModelFit, curve: Curve) -> Verdict:
             f"{model.doubt}. Add sizes, or raise m, so that more points lie between saturation and cut-off.",
             misfit=misfit,
         )
-    if curve.rhm and alpha is None:
-        statement = f"The theory predicts no power law at a = {curve.rhm.a}, so no exponent is quoted."
+    if curve.known_rhm and alpha is None:
+        statement = f"The theory predicts no power law at a = {curve.known_rhm.a}, so no exponent is quoted."
         return unidentified(statement, misfit=misfit)
     if misfit:
         statement = (
@@ -115,7 +115,7 @@ def judge_model(model: ModelFit, curve: Curve) -> Verdict:
 
 def prefer_refined(verdict: Verdict, refined: CalibratedFit | None, curve: Curve) -> Verdict:
     """The refined curve gives the number to quote, but `misfit` and `agrees` remain the finite-m model's."""
-    if refined is None or not refined.identified or (curve.rhm and curve.rhm.alpha is None):
+    if refined is None or not refined.identified or (curve.known_rhm and curve.known_rhm.alpha is None):
         return verdict
     if verdict.misfit:
         test = "misfits, so no agreement with the theory is claimed"

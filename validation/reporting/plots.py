@@ -53,13 +53,13 @@ def plot_curves(
     finish_curves(ax, curves, r"$P\,/\,(n_c\,m^{L-1})$" if rescale else SIZE_LABEL, ERROR_LABEL)
 
     keys = {}
-    for position, name in enumerate(overlay if any(curve.rhm for curve in curves) else ()):
+    for position, name in enumerate(overlay if any(curve.known_rhm for curve in curves) else ()):
         require_choice("curve", name, theory.CURVES)
         line: dict[str, Any] = {"linestyle": THEORY_STYLES[position % len(THEORY_STYLES)], "linewidth": 0.9}
         for index, (curve, scale) in enumerate(zip(curves, scales, strict=True)):
             with contextlib.suppress(InputError):
-                if curve.rhm:
-                    errors = theory.predict(curve.rhm, sizes := span(curve.sizes), curve=name)
+                if curve.known_rhm:
+                    errors = theory.predict(curve.known_rhm, sizes := span(curve.sizes), curve=name)
                     ax.plot(
                         sizes / scale, errors.clip(min=1e-300), color=series_style(index)["color"], **line
                     )

@@ -11,7 +11,8 @@ from zipf_rhm.empirics.sweeps.storage import COLUMNS
 from zipf_rhm.errors import InputError
 from zipf_rhm.exact_numbers import as_integer, as_zipf_exponent
 from zipf_rhm.theory.grammar.rhm import RHM
-from zipf_rhm.validation.measured import UNNAMED, Curve, GroupValue, Structure
+from zipf_rhm.validation.measured import UNNAMED, Family, GroupValue
+from zipf_rhm.validation.measured import families as families
 from zipf_rhm.validation.tables.cells import parse_column
 from zipf_rhm.validation.tables.columns import Columns, listing
 from zipf_rhm.validation.tables.loading import name_rows
@@ -161,46 +162,32 @@ def describe_groups(table: pd.DataFrame, notes: list[str], *, strict: bool) -> l
         ]
     ):
         notes.append(f"The grammar is taken to have {', '.join(assumed)}.")
-    described = []
+    described, shared = [], [column for column in telling_names(groups) if column not in SIZES]
     for group in groups:
         name = label(group, names) or UNNAMED
         try:
-            structure, rhm = grammar_of(group)
+            rhm, known = grammar_of(group)
         except InputError as error:
             if strict:
                 raise
-            structure, rhm = None, None
+            rhm, known = None, False
             notes.append(f"{name} is fitted without a grammar: {error}")
-        described.append({"group": group, "label": name, "structure": structure, "rhm": rhm})
+        family = Family(tuple(group[column] for column in shared), label(group, shared))
+        described.append({"group": group, "label": name, "rhm": rhm, "law_known": known, "family": family})
     return described
 
 
-def grammar_of(group: Group) -> tuple[Structure | None, RHM | None]:
-    """What fits may know of the grammar, and the whole model for comparison, where they are given."""
+def grammar_of(group: Group) -> tuple[RHM | None, bool]:
+    """The model, and whether its law is given."""
     given: dict[str, Any] = {name: group[name] for name in GRAMMAR if group.get(name) is not None}
     if "m" not in given:
-        return None, None
+        return None, False
     if probabilities := group.get("probabilities"):
-        return None, RHM(**given, probabilities=[layer.split(",") for layer in str(probabilities).split(";")])
+        return RHM(**given, probabilities=[layer.split(",") for layer in str(probabilities).split(";")]), True
     # No fit depends on v, so where it is not given, any vocabulary that holds the rules will do.
-    sizes = {name: value for name, value in given.items() if name != "a"}
-    sizes.setdefault("v", max(as_integer(name, given.get(name, 2), 1) for name in ("m", "n_c")))
-    checked = RHM(**sizes)
-    structure = Structure(checked.n_c, checked.m, checked.s, checked.L, checked.layer or 1)
+    given.setdefault("v", max(as_integer(name, given.get(name, 2), 1) for name in ("m", "n_c")))
+    checked = RHM(**given | {"a": 0})
     if "a" in given:
         with contextlib.suppress(InputError):  # a column `a` may hold mere names
-            return structure, checked.replace(a=given["a"])
-    return structure, None
-
-
-def families(curves: Sequence[Curve]) -> list[tuple[str, list[Curve]]]:
-    """Sets of curves that differ in m alone (with n_c, v and the defaults that follow), and their names."""
-    names = [name for name in telling_names([curve.group for curve in curves]) if name not in SIZES]
-    found: dict[tuple[GroupValue, ...], list[Curve]] = {}
-    for curve in curves:
-        found.setdefault(tuple(curve.group.get(name) for name in names), []).append(curve)
-    return [
-        (label(members[0].group, names), members)
-        for members in found.values()
-        if len({curve.structure.m for curve in members if curve.structure}) > 1
-    ]
+            return checked.replace(a=given["a"]), True
+    return checked, False

@@ -177,7 +177,7 @@ def test_the_grammar_comes_from_columns_or_options(table):
     (curve,) = validation.read_curves(table("M;L;l;a;P;error\n8;3;2;1/2;1;0,5\n8;3;2;0,5;2;0,4\n")).curves
     assert curve.rhm == RHM(m=8, L=3, layer=2, a="1/2")
     (curve,) = validation.read_curves(table(CLEAN), m=8, L=3).curves
-    assert (curve.structure, curve.rhm) == (validation.Structure(n_c=8, m=8, L=3), None)
+    assert (curve.rhm.m, curve.rhm.L, curve.known_rhm) == (8, 3, None)
     with pytest.raises(InputError, match="contradicts"):
         validation.read_curves(table("m,P,error\n8,1,0.5\n"), m=9)
     with pytest.raises(InputError, match="without m"):
