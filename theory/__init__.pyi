@@ -1,9 +1,14 @@
 from .correlations.belief import label_posterior as label_posterior
+from .correlations.belief import symbol_posterior as symbol_posterior
 from .correlations.distribution import grammar_count as grammar_count
 from .correlations.ensemble import Moments as Moments
 from .correlations.ensemble import correlation_law as correlation_law
 from .correlations.ensemble import moments as moments
 from .correlations.expressions import moment_formulas as moment_formulas
+from .correlations.last_token_bayes import last_token_entropy as last_token_entropy
+from .correlations.last_token_bayes import last_token_posterior as last_token_posterior
+from .correlations.last_token_exponent import last_token_advice as last_token_advice
+from .correlations.last_token_exponent import last_token_exponent as last_token_exponent
 from .correlations.tables import CorrelationTables as CorrelationTables
 from .correlations.tables import correlation_tables as correlation_tables
 from .correlations.tables import estimate_tables as estimate_tables

@@ -103,7 +103,7 @@ def _columns(grammar: Grammar, observable: Observable, *, exact: bool) -> IntArr
     return grammar.rules[observable.level].reshape(-1, rhm.s) if observable.is_tuple else np.arange(rhm.v)
 
 
-def _descend(above: Table, children: IntArray, f: Table, v: int) -> Table:
+def descend(above: Table, children: IntArray, f: Table, v: int) -> Table:
     """P(child|y), (n_c, v), from P(parent|y) and one slot of the rules, (parents, m)."""
     if above.dtype != object and v <= DENSE_RATIO * len(f):
         transition = np.zeros((len(children), v))
@@ -136,7 +136,7 @@ def correlation_tables(
     require_memory(f"n_c = {rhm.n_c} labels", 8.0 * rhm.n_c**2, "lower n_c")
     mass: Table = np.identity(rhm.n_c, dtype=object if exact else float)
     for layer, slot, (f, _) in zip(layers, slots, laws, strict=False):
-        mass = _descend(mass, grammar.rules[layer - 1][:, :, slot], f, rhm.v)
+        mass = descend(mass, grammar.rules[layer - 1][:, :, slot], f, rhm.v)
     if observable.is_tuple:
         mass = (mass[:, :, None] * laws[-1][0]).reshape(rhm.n_c, -1)
     return CorrelationTables(columns, exact, mass)

@@ -126,7 +126,7 @@ def test_blocks_do_not_change_the_posterior(monkeypatch):
         (lambda: estimate_tables(GRAMMAR, GRAMMAR.sample(0)), "at least one"),
         (lambda: estimate_tables(GRAMMAR, GRAMMAR.sample(2), labels=[0, 3]), "labels must be"),
         (lambda: label_posterior(GRAMMAR, [0] * 7), "shape"),
-        (lambda: label_posterior(GRAMMAR, [4] * 8), "integers from 0"),
+        (lambda: label_posterior(GRAMMAR, [5] * 8), "integers from 0"),
         (lambda: label_posterior(GRAMMAR, [0] * 8, [1] * 8), "booleans"),
         (lambda: label_posterior(GRAMMAR, [0] * 8, [True] * 3), "broadcast"),
     ],
