@@ -107,7 +107,15 @@ def devices_with_room(
     return roomy or devices
 
 
-def in_batches(runs: Iterable[Settings]) -> list[list[Settings]]:
+def trainings(runs: Iterable[Settings]) -> list[list[Settings]]:
+    """The runs that each training yields, by rising P: one, or every P of a seed if it is online."""
+    found: dict[Settings, list[Settings]] = {}
+    for run in sorted(runs, key=lambda run: run.P):
+        found.setdefault(replace(run, P=0) if run.recipe.protocol == "online" else run, []).append(run)
+    return list(found.values())
+
+
+def in_batches(runs: Sequence[Settings]) -> list[list[Settings]]:
     """Group small runs of one shape, recipe and rough size: a batch is padded to its largest run."""
 
     def shape(settings: Settings) -> str:
@@ -118,14 +126,15 @@ def in_batches(runs: Iterable[Settings]) -> list[list[Settings]]:
         rows = settings.rhm.s * sum(distinct_subtrees(settings, typical=False))
         return rows * settings.recipe.width + 4 * weight_count(settings)
 
-    batches: list[list[Settings]] = []
-    for _, alike in groupby(sorted(runs, key=lambda run: (shape(run), -floats(run))), shape):
+    joinable = [run for run in runs if run.recipe.on_subtrees and run.recipe.protocol != "online"]
+    batches = trainings(set(runs) - set(joinable))
+    for _, alike in groupby(sorted(joinable, key=lambda run: (shape(run), -floats(run))), shape):
         room, largest = 0, 0.0
         for run in alike:
             if room <= 0 or floats(run) < largest / 4:
                 batches.append([])
                 largest = floats(run)
-                room = min(MAX_BATCH_RUNS, int(MAX_BATCH_FLOATS // largest)) if run.recipe.on_subtrees else 1
+                room = min(MAX_BATCH_RUNS, int(MAX_BATCH_FLOATS // largest))
             batches[-1].append(run)
             room -= 1
     return batches

@@ -3,12 +3,13 @@
 import hashlib
 import json
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, TypedDict
 
 from zipf_rhm.errors import InputError, require_choice
 from zipf_rhm.exact_numbers import as_fraction, as_integer
-from zipf_rhm.theory.grammar.grammar import SAMPLER_VERSION
+from zipf_rhm.theory.grammar.grammar import SAMPLER_VERSION, Grammar
 from zipf_rhm.theory.grammar.rhm import RHM, Number
 
 # Part of a stored run's name: raise it whenever the same settings start to train differently.
@@ -38,7 +39,10 @@ class TrainingOptions(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Recipe:
-    """How the networks of one curve are trained and tested. It does not depend on P."""
+    """How the networks of one curve are trained and tested. It does not depend on P.
+
+    A new field needs a default that means "as before": at that value it is left out of a run's name.
+    """
 
     network: str
     protocol: str
@@ -76,6 +80,9 @@ class Recipe:
             test_size=as_integer("test_size", given.get("test_size", TEST_SIZE), 1),
         )
 
+    def to_dict(self) -> dict[str, Any]:
+        return {f.name: value for f in fields(self) if (value := getattr(self, f.name)) != f.default}
+
     @property
     def on_subtrees(self) -> bool:
         """Whether the engine applies; otherwise the module itself is trained on dense inputs."""
@@ -94,17 +101,25 @@ class Settings:
     def to_dict(self) -> dict[str, Any]:
         return {
             "rhm": self.rhm.to_dict(),
-            "recipe": asdict(self.recipe),
+            "recipe": self.recipe.to_dict(),
             "P": self.P,
             "seed": self.seed,
             "sampler_version": SAMPLER_VERSION,
             "trainer_version": TRAINER_VERSION,
         }
 
-    @property
+    def grammar(self) -> Grammar:
+        return self.rhm.grammar(self.seed)
+
+    @cached_property
     def key(self) -> str:
         """The name under which the run is stored."""
-        return hashlib.sha256(json.dumps(self.to_dict(), sort_keys=True).encode()).hexdigest()[:24]
+        return fingerprint(self.to_dict())
+
+
+def fingerprint(value: object) -> str:
+    """A short hash of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
 
 
 def default_width(rhm: RHM) -> int:

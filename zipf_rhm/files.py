@@ -56,8 +56,8 @@ def read_document(path: StrPath, kind: str, version: int) -> dict[str, Any]:
         ) from None
     if not isinstance(document, dict) or document.get("format") != stamp(kind, version)["format"]:
         raise InputError(f"{path} is not a zipf-rhm {kind}: give a file that zipf-rhm saved.")
-    if (found := document.get("format_version")) != version:
+    if (found := document.get("format_version")) not in range(1, version + 1) or type(found) is not int:
         raise InputError(
-            f"{path} has format version {found}, but this release reads version {version}: upgrade zipf-rhm."
+            f"{path} has format version {found!r}, but this release reads up to {version}: upgrade zipf-rhm."
         )
     return document

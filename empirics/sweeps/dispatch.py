@@ -9,6 +9,7 @@ from contextlib import suppress
 from filelock import BaseFileLock, Timeout
 
 from zipf_rhm.empirics.outcome import Outcome
+from zipf_rhm.empirics.results import Keep, Result
 from zipf_rhm.empirics.settings import Settings
 from zipf_rhm.empirics.sweeps.pools import Pool
 from zipf_rhm.empirics.sweeps.storage import RunFolder
@@ -29,10 +30,10 @@ class Dispatcher:
     `report` hears of each run once: with its outcome, or with None if another sweep stored it.
     """
 
-    def __init__(self, folder: RunFolder, pool: Pool, report: Report) -> None:
-        self.folder, self.pool, self.report = folder, pool, report
+    def __init__(self, folder: RunFolder, pool: Pool, keep: Keep, report: Report) -> None:
+        self.folder, self.pool, self.keep, self.report = folder, pool, keep, report
         self.locks: dict[Settings, BaseFileLock] = {}
-        self.running: dict[Future[list[Outcome]], Batch] = {}
+        self.running: dict[Future[list[Result]], Batch] = {}
         self.pending: deque[Batch] = deque()
         self.elsewhere: Batch = []
         self.attempts: Counter[Settings] = Counter()
@@ -43,7 +44,7 @@ class Dispatcher:
             while self.pending or self.running or self.elsewhere:
                 if self.pending and self.pool.has_room and len(self.locks) < MAX_IN_FLIGHT:
                     if batch := [run for run in self.pending.popleft() if self._claim(run)]:
-                        self.running[self.pool.submit(batch)] = batch
+                        self.running[self.pool.submit(batch, self.folder.keep_for(batch, self.keep))] = batch
                     self._collect(timeout=0)
                 elif self.running:
                     self._collect(timeout=POLL_SECONDS)
@@ -60,7 +61,7 @@ class Dispatcher:
         lock = self.folder.lock(run.key)
         with suppress(Timeout):
             lock.acquire(blocking=False)
-        if run in self.folder:
+        if self.folder.holds(run, self.keep):
             lock.release()
             self.report(run, None)
         elif lock.is_locked:
@@ -77,9 +78,9 @@ class Dispatcher:
             if error and self.pool.lost_worker(error):
                 self._retry(batch)
             else:
-                for run, outcome in zip(batch, future.result(), strict=True):
-                    self.folder.store(run, outcome)
-                    self.report(run, outcome)
+                for run, result in zip(batch, future.result(), strict=True):
+                    self.folder.store(run, result)
+                    self.report(run, result.outcome)
             for run in batch:
                 self.locks.pop(run).release()
 

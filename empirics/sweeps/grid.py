@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Unpack
 
+from zipf_rhm.empirics.results import Keep
 from zipf_rhm.empirics.settings import NETWORKS, Recipe, Settings, TrainingOptions, default_sizes
 from zipf_rhm.empirics.sweeps.storage import RunFolder, as_table
 from zipf_rhm.errors import InputError
@@ -87,22 +88,25 @@ def complete(
     network: "str | Factory" = "cnn",
     device: str | None = None,
     scheduler: str | None = None,
+    history: bool = False,
+    keep_weights: bool = False,
     progress: bool = True,
 ) -> "pd.DataFrame":
     """Compute the `runs` that `out` lacks, and return the table of them all. They share one `network`."""
-    folder = RunFolder(out)
+    folder, keep = RunFolder(out), Keep(history, keep_weights)
     # A damaged record is better named now than after hours of training.
-    stored = folder.rows()
+    folder.read()
     try:
-        if any(run.key not in stored for run in runs):
+        if any(not folder.holds(run, keep) for run in runs):
             require_torch()
             from zipf_rhm.empirics.networks.factories import as_factory
             from zipf_rhm.empirics.sweeps.scheduling import compute
 
-            compute(runs, folder, as_factory(network), device, scheduler, progress)
+            compute(runs, folder, as_factory(network), device, scheduler, keep, progress)
     finally:
         if folder.records.is_dir():
-            stored = folder.write_table()
+            folder.write_table()
+    stored = folder.read()
     return as_table(stored[run.key] for run in runs)
 
 

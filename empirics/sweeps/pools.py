@@ -12,7 +12,7 @@ import loky
 import torch
 
 from zipf_rhm.empirics.networks.factories import Factory
-from zipf_rhm.empirics.outcome import Outcome
+from zipf_rhm.empirics.results import Keep, Result
 from zipf_rhm.empirics.settings import Settings
 from zipf_rhm.empirics.training.run import measure_batch
 from zipf_rhm.errors import InputError
@@ -24,7 +24,7 @@ class Pool(Protocol):
     @property
     def has_room(self) -> bool: ...
 
-    def submit(self, batch: Sequence[Settings]) -> Future[list[Outcome]]: ...
+    def submit(self, batch: Sequence[Settings], keep: Keep) -> Future[list[Result]]: ...
 
     def lost_worker(self, error: BaseException) -> bool:
         """Whether `error` means that a worker died, so that its batch deserves another try."""
@@ -36,9 +36,9 @@ class ThisProcess:
     def __init__(self, factory: Factory, device: torch.device) -> None:
         self.factory, self.device = factory, device
 
-    def submit(self, batch: Sequence[Settings]) -> Future[list[Outcome]]:
-        future: Future[list[Outcome]] = Future()
-        future.set_result(measure_batch(batch, self.factory, str(self.device)))
+    def submit(self, batch: Sequence[Settings], keep: Keep) -> Future[list[Result]]:
+        future: Future[list[Result]] = Future()
+        future.set_result(measure_batch(batch, self.factory, str(self.device), keep))
         return future
 
     def lost_worker(self, error: BaseException) -> bool:
@@ -62,7 +62,7 @@ class LocalWorkers:
     def __init__(self, factory: Factory, devices: Sequence[torch.device], threads: int) -> None:
         self.factory, self.devices, self.threads = factory, devices, threads
         self.executors: dict[int, loky.ProcessPoolExecutor] = {}
-        self.latest: dict[int, Future[list[Outcome]]] = {}
+        self.latest: dict[int, Future[list[Result]]] = {}
 
     def _idle(self) -> list[int]:
         return [
@@ -73,7 +73,7 @@ class LocalWorkers:
     def has_room(self) -> bool:
         return bool(self._idle())
 
-    def submit(self, batch: Sequence[Settings]) -> Future[list[Outcome]]:
+    def submit(self, batch: Sequence[Settings], keep: Keep) -> Future[list[Result]]:
         slot = self._idle()[0]
         if slot not in self.executors:
             threads = {f"{library}_NUM_THREADS": str(self.threads) for library in ("OMP", "MKL", "OPENBLAS")}
@@ -82,11 +82,11 @@ class LocalWorkers:
             )
         try:
             self.latest[slot] = self.executors[slot].submit(
-                measure_batch, batch, self.factory, str(self.devices[slot])
+                measure_batch, batch, self.factory, str(self.devices[slot]), keep
             )
         except loky.BrokenProcessPool:
             self.executors.pop(slot).shutdown(kill_workers=True)
-            return self.submit(batch)
+            return self.submit(batch, keep)
         return self.latest[slot]
 
     def lost_worker(self, error: BaseException) -> bool:
@@ -117,8 +117,10 @@ class Cluster:
             ) from None
         self.factory, self.device, self.executor = factory, device, self.client.get_executor(pure=False)
 
-    def submit(self, batch: Sequence[Settings]) -> Future[list[Outcome]]:
-        future: Future[list[Outcome]] = self.executor.submit(measure_batch, batch, self.factory, self.device)
+    def submit(self, batch: Sequence[Settings], keep: Keep) -> Future[list[Result]]:
+        future: Future[list[Result]] = self.executor.submit(
+            measure_batch, batch, self.factory, self.device, keep
+        )
         return future
 
     def lost_worker(self, error: BaseException) -> bool:

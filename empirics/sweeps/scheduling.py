@@ -12,9 +12,11 @@ from zipf_rhm.empirics.costs import (
     host_bytes,
     in_batches,
     require_within_limits,
+    trainings,
 )
 from zipf_rhm.empirics.devices import choose_devices
 from zipf_rhm.empirics.networks.factories import Factory
+from zipf_rhm.empirics.results import Keep
 from zipf_rhm.empirics.settings import Settings
 from zipf_rhm.empirics.sweeps.dispatch import Batch, Dispatcher
 from zipf_rhm.empirics.sweeps.pools import Cluster, LocalWorkers, Pool, ThisProcess
@@ -53,15 +55,16 @@ def compute(
     factory: Factory,
     device: str | None,
     scheduler: str | None,
+    keep: Keep,
     progress: bool,
 ) -> None:
     """Store every one of `runs` that `folder` lacks. All are checked before the first starts."""
-    missing = [run for run in runs if run not in folder]
+    missing = [run for run in runs if not folder.holds(run, keep)]
     for run in missing:
         require_within_limits(run)
     devices = [] if scheduler else choose_devices(device)
     on_gpus = str(devices[0] if devices else device).startswith("cuda")
-    batches = in_batches(missing) if on_gpus else [[run] for run in missing]
+    batches = in_batches(missing) if on_gpus else trainings(missing)
     if devices and batches:
         devices = devices_with_room(batches, devices)
     costs = {run: core_seconds(run) for run in missing}
@@ -76,4 +79,4 @@ def compute(
         folder.create()
         report = stack.enter_context(progress_report(costs, len(runs) - len(missing), progress))
         for pool, share in stages:
-            Dispatcher(folder, pool, report).complete(share)
+            Dispatcher(folder, pool, keep, report).complete(share)

@@ -1,24 +1,24 @@
-"""The record of a finished run, the folder that stores such records, and the table derived from them."""
+"""The folder that stores runs, and the table derived from their records."""
 
-import json
+import zipfile
 from collections.abc import Iterable
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from filelock import BaseFileLock, FileLock
+import numpy as np
 
 from zipf_rhm.empirics.outcome import Outcome
-from zipf_rhm.empirics.settings import Recipe, Settings
+from zipf_rhm.empirics.results import Keep, Result, Weights
+from zipf_rhm.empirics.settings import Recipe, Settings, fingerprint
+from zipf_rhm.empirics.sweeps.records import Record, field_types, read_record, record_text
 from zipf_rhm.errors import InputError
-from zipf_rhm.files import StrPath, read_document, stamp, write_text
-from zipf_rhm.theory.grammar.grammar import Grammar
-from zipf_rhm.theory.grammar.rhm import RHM
+from zipf_rhm.files import StrPath, atomic_writer, write_text
+from zipf_rhm.output_folder import OutputFolder
 
 if TYPE_CHECKING:
     import pandas as pd
-
-FORMAT_VERSION = 1
+    from filelock import BaseFileLock
 
 MODEL_COLUMNS = ("n_c", "v", "m", "s", "L", "a", "layer", "probabilities")
 SETTING_COLUMNS = (
@@ -28,25 +28,33 @@ SETTING_COLUMNS = (
     "trainer_version",
 )
 COLUMNS = (*SETTING_COLUMNS, "P", "seed", *(field.name for field in fields(Outcome)))
+TABLE = "runs.csv"
 
 
-def table_row(settings: dict[str, Any], outcome: Outcome) -> dict[str, Any]:
-    rhm = RHM(**settings["rhm"])
+def table_row(record: Record) -> dict[str, Any]:
+    run, rhm = record.settings, record.settings.rhm
     law = {
         "a": None if rhm.a is None else float(rhm.a),
         "probabilities": ";".join(",".join(map(str, f)) for f in rhm.given_probabilities or ()) or None,
     }
-    row = settings | settings["rhm"] | law | settings["recipe"] | asdict(outcome)
+    row = rhm.to_dict() | law | asdict(run.recipe) | record.versions | {"P": run.P, "seed": run.seed}
+    row |= asdict(record.outcome)
     return {name: row.get(name) for name in COLUMNS}
 
 
-def as_table(rows: Iterable[dict[str, Any]]) -> "pd.DataFrame":
+def as_table(records: Iterable[Record]) -> "pd.DataFrame":
     import pandas as pd
 
-    measured = ("a", "train_loss", "train_error", "error", "error_se", "error_unseen", "unseen_share")
-    types = dict.fromkeys(measured, "float64") | dict.fromkeys(("layer", "batch_size"), "Int64")
-    table = pd.DataFrame(list(rows), columns=list(COLUMNS)).astype(types)
+    # A column of numbers stays one where every run leaves it empty.
+    dtypes = {float | None: "float64", int | None: "Int64"}
+    hints = {"a": float | None, "layer": int | None} | field_types(Recipe) | field_types(Outcome)
+    table = pd.DataFrame(list(map(table_row, records)), columns=list(COLUMNS))
+    table = table.astype({name: dtypes[hint] for name, hint in hints.items() if hint in dtypes})
     return table.sort_values([*SETTING_COLUMNS, "P", "seed"], ignore_index=True)
+
+
+def weights_file(record: StrPath) -> Path:
+    return Path(record).with_suffix(".npz")
 
 
 class RunFolder:
@@ -55,63 +63,89 @@ class RunFolder:
     def __init__(self, path: StrPath) -> None:
         self.path = Path(path)
         self.records = self.path / "records"
+        self._opened: dict[Path, tuple[tuple[int, ...], Record]] = {}
 
     def create(self) -> None:
-        if (self.path / "runs.csv").exists() and not self.records.is_dir():
-            raise InputError(
-                f"{self.path / 'runs.csv'} has no records/ beside it and would be overwritten: "
-                "move it, or choose another folder."
-            )
         (self.records / ".locks").mkdir(parents=True, exist_ok=True)
 
     def file(self, settings: Settings) -> Path:
         return self.records / f"{settings.key}.json"
 
-    def __contains__(self, settings: Settings) -> bool:
-        return self.file(settings).exists()
+    def holds(self, settings: Settings, keep: Keep) -> bool:
+        """Whether the run is stored, with everything that is to be kept of it."""
+        path = self.file(settings)
+        return (
+            path.exists()
+            and (not keep.weights or weights_file(path).exists())
+            and (not keep.history or self._open(path).history is not None)
+        )
 
-    def lock(self, name: str) -> BaseFileLock:
+    def lock(self, name: str) -> "BaseFileLock":
         """A lock shared by all sweeps in this folder. The system frees it if its holder is killed."""
+        from filelock import FileLock
+
         return FileLock(self.records / ".locks" / name)
 
-    def store(self, settings: Settings, outcome: Outcome) -> None:
-        document = stamp("run", FORMAT_VERSION) | {
-            "settings": settings.to_dict(),
-            "outcome": asdict(outcome),
-            "grammar": settings.rhm.grammar(settings.seed).to_dict(),
-        }
-        write_text(self.file(settings), json.dumps(document, allow_nan=False))
+    def store(self, settings: Settings, result: Result) -> None:
+        path = self.file(settings)
+        # The weights go first: the record is what makes the run count as finished.
+        if result.weights is not None:
+            with atomic_writer(weights_file(path)) as file, zipfile.ZipFile(file, "w") as archive:
+                # Not np.savez, which would take a parameter called "file" for its own argument.
+                for name, array in result.weights.items():
+                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                        np.save(member, array, allow_pickle=False)
+        write_text(path, record_text(settings, result))
 
-    def rows(self) -> dict[str, dict[str, Any]]:
-        """The table row of every stored run, by key."""
-        return {path.stem: _read_row(path) for path in sorted(self.records.glob("[!.]*.json"))}
+    def keep_for(self, runs: Iterable[Settings], keep: Keep) -> Keep:
+        """`keep`, and whatever is stored of these runs already: training them again must lose nothing."""
+        paths = [path for path in map(self.file, runs) if path.exists()]
+        return Keep(
+            history=keep.history or any(self._open(path).history is not None for path in paths),
+            weights=keep.weights or any(weights_file(path).exists() for path in paths),
+        )
 
-    def write_table(self) -> dict[str, dict[str, Any]]:
-        """Bring `runs.csv` up to date, and return `rows()`."""
+    def _open(self, path: Path) -> Record:
+        status = path.stat()
+        state = (status.st_mtime_ns, status.st_size, status.st_ino)
+        if path not in self._opened or self._opened[path][0] != state:
+            self._opened[path] = state, read_record(path)
+        return self._opened[path][1]
+
+    def read(self) -> dict[str, Record]:
+        """Every stored run, by key."""
+        return {path.stem: self._open(path) for path in sorted(self.records.glob("[!.]*.json"))}
+
+    def write_table(self) -> str:
+        """Bring `runs.csv` up to date, and return a fingerprint of its rows."""
+        self.create()
         # Locked, so that an older listing cannot overwrite a newer one.
         with self.lock("table"):
-            rows = self.rows()
-            write_text(
-                self.path / "runs.csv", as_table(rows.values()).to_csv(index=False, lineterminator="\n")
-            )
+            records, output = self.read().values(), OutputFolder(self.path, "runs")
+            rows = fingerprint([COLUMNS, *map(table_row, records)])
+            if output.unchanged(TABLE, rows) is None:
+                text = as_table(records).to_csv(index=False, lineterminator="\n")
+                output.write({TABLE: text}, made_from={TABLE: rows})
         return rows
 
 
-def _read_row(path: Path) -> dict[str, Any]:
-    document = read_document(path, "run", FORMAT_VERSION)
-    try:
-        return table_row(document["settings"], Outcome(**document["outcome"]))
-    except (KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged ({error}): restore it, or remove it to run it again.") from None
+def _stored(folder: StrPath) -> list[Record]:
+    if not (records := RunFolder(folder).read()):
+        raise InputError(f"{folder} holds no runs in records/: give the folder that a sweep wrote.")
+    return list(records.values())
 
 
 def load_runs(folder: StrPath) -> "pd.DataFrame":
     """Every run stored in `folder`, one per row."""
-    if not (rows := RunFolder(folder).rows()):
-        raise InputError(f"{folder} holds no runs in records/: give the folder that a sweep wrote.")
-    return as_table(rows.values())
+    return as_table(_stored(folder))
 
 
-def load_run_grammar(record: StrPath) -> Grammar:
-    """The grammar stored in one file of `records/`."""
-    return Grammar.from_dict(read_document(record, "run", FORMAT_VERSION).get("grammar", {}))
+def load_run_weights(record: StrPath) -> Weights:
+    """The weights kept beside one file of `records/`, as arrays under the names of `state_dict`."""
+    if not (path := weights_file(record)).exists():
+        raise InputError(f"no weights were kept for {record}: repeat its sweep with --keep-weights.")
+    try:
+        with np.load(path, allow_pickle=False) as arrays:
+            return dict(arrays)
+    except (ValueError, EOFError, zipfile.BadZipFile):
+        raise InputError(f"{path} is damaged: restore it, or remove it to train its run again.") from None

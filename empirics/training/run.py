@@ -16,6 +16,7 @@ from zipf_rhm.empirics.engine.selection import choose_operations
 from zipf_rhm.empirics.networks.factories import Factory, as_factory, network_name, seeded
 from zipf_rhm.empirics.networks.modules import CNN
 from zipf_rhm.empirics.outcome import Outcome
+from zipf_rhm.empirics.results import Keep, Result
 from zipf_rhm.empirics.settings import Recipe, Settings, TrainingOptions
 from zipf_rhm.empirics.training.dense import DenseLearner
 from zipf_rhm.empirics.training.loop import Ending, optimise
@@ -66,7 +67,7 @@ def _fit(
 
 def train_batch(batch: Sequence[Settings], factory: Factory, device: torch.device) -> list[Run]:
     """Train together, and test, runs that share their recipe and the shape of their network."""
-    grammars = [settings.rhm.grammar(settings.seed) for settings in batch]
+    grammars = [settings.grammar() for settings in batch]
     datasets = [training_set(grammar, run.P, run.seed) for grammar, run in zip(grammars, batch, strict=True)]
     runs, recipe = [], batch[0].recipe
     with torch.cuda.device(device) if device.type == "cuda" else nullcontext(), torch.enable_grad():
@@ -97,9 +98,11 @@ def _pick(batch: Sequence[Settings], device: str | None) -> torch.device:
     return devices_with_room([batch], choose_devices(device))[0]
 
 
-def measure_batch(batch: Sequence[Settings], factory: Factory, device: str | None) -> list[Outcome]:
+def measure_batch(
+    batch: Sequence[Settings], factory: Factory, device: str | None, keep: Keep
+) -> list[Result]:
     """What a worker does. The device is chosen here, on the worker's machine."""
-    return [run.outcome for run in train_batch(batch, factory, _pick(batch, device))]
+    return [Result(run.outcome) for run in train_batch(batch, factory, _pick(batch, device))]
 
 
 def train(

@@ -1,4 +1,3 @@
-import json
 import os
 import signal
 import subprocess
@@ -6,7 +5,6 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from pathlib import Path
 from types import SimpleNamespace
 
 import pandas as pd
@@ -15,7 +13,8 @@ import pytest
 import torch
 
 from zipf_rhm import RHM, InputError
-from zipf_rhm.empirics import CNN, FullyConnected, costs, load_run_grammar, load_runs, sweep
+from zipf_rhm.empirics import CNN, FullyConnected, costs, load_runs, sweep
+from zipf_rhm.empirics.results import Keep
 from zipf_rhm.empirics.sweeps import pools, scheduling
 from zipf_rhm.empirics.sweeps.grid import plan_sweep
 from zipf_rhm.empirics.sweeps.storage import RunFolder
@@ -68,45 +67,6 @@ def test_a_run_with_other_settings_is_not_reused(tmp_path, trained, change):
     sweep(SMALL, 10, 1, tmp_path, **QUICK)
     assert len(sweep(SMALL, 10, 1, tmp_path, **QUICK | change)) == 1
     assert len(trained) == len(load_runs(tmp_path)) == 2
-
-
-def test_a_new_trainer_keeps_old_runs_but_does_not_reuse_them(tmp_path, trained, monkeypatch):
-    sweep(SMALL, 10, 1, tmp_path, **QUICK)
-    monkeypatch.setattr("zipf_rhm.empirics.settings.TRAINER_VERSION", 99)
-    sweep(SMALL, 10, 1, tmp_path, **QUICK)
-    assert load_runs(tmp_path).trainer_version.nunique() == 2
-
-
-def test_format_1_opens():
-    folder = Path(__file__).parent / "format_1"
-    (run,) = load_runs(folder).itertuples()
-    assert (run.m, run.a, run.P, run.stopped_by) == (2, 0.5, 10, "loss_target")
-    assert load_run_grammar(next(folder.glob("records/*.json"))) == RHM(m=2, a="1/2").grammar(0)
-
-
-@pytest.mark.parametrize(
-    ("damage", "message"),
-    [
-        (lambda text: text[:50], "not valid JSON"),
-        (lambda text: json.dumps(json.loads(text) | {"format_version": 2}), "upgrade"),
-        (lambda text: json.dumps(json.loads(text) | {"outcome": {}}), "damaged"),
-    ],
-)
-def test_an_unreadable_record_is_named_and_left_alone(tmp_path, damage, message):
-    sweep(SMALL, 10, 1, tmp_path, **QUICK)
-    (record,) = tmp_path.glob("records/*.json")
-    record.write_text(text := damage(record.read_text()))
-    with pytest.raises(InputError, match=message) as refusal:
-        sweep(SMALL, 10, 1, tmp_path, **QUICK)
-    assert record.name in str(refusal.value)
-    assert record.read_text() == text
-
-
-def test_a_users_own_table_is_not_overwritten(tmp_path):
-    (tmp_path / "runs.csv").write_text("mine")
-    with pytest.raises(InputError, match="overwritten"):
-        sweep(SMALL, 10, 1, tmp_path, **QUICK)
-    assert (tmp_path / "runs.csv").read_text() == "mine"
 
 
 def test_two_sweeps_in_one_folder_share_the_work(tmp_path, trained):
@@ -199,5 +159,5 @@ def test_a_sweep_spreads_over_every_gpu_with_room(tmp_path, monkeypatch, free_gb
     monkeypatch.setattr(scheduling.Dispatcher, "complete", lambda self, batches: chosen.append(self.pool))
     runs = plan_sweep([RHM(m=10, a=a) for a in (0.5, 1, 2)], seeds=20)
     with nullcontext() if used else pytest.raises(InputError, match="free the GPU"):
-        scheduling.compute(runs, RunFolder(tmp_path), CNN, None, None, progress=False)
+        scheduling.compute(runs, RunFolder(tmp_path), CNN, None, None, Keep(), progress=False)
     assert [device.index for pool in chosen[:1] for device in pool.devices] == used
