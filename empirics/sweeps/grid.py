@@ -44,6 +44,16 @@ def _sizes(rhm: RHM, sizes: list[Number] | None, x: list[Number] | None) -> list
     ]
 
 
+def _recipe(rhm: RHM, network: "str | Factory", options: TrainingOptions) -> Recipe:
+    if isinstance(network, str) and network in NETWORKS:
+        return Recipe.resolve(rhm, options, network)
+    require_torch()
+    from zipf_rhm.empirics.networks.factories import as_factory
+    from zipf_rhm.empirics.training.run import resolve_recipe
+
+    return resolve_recipe(rhm, as_factory(network), options)
+
+
 def plan_sweep(
     models: RHM | Iterable[RHM],
     sizes: Iterable[Number] | Number | None = None,
@@ -62,22 +72,16 @@ def plan_sweep(
         seed_list: Sequence[int] = [as_integer("seed", seed, 0) for seed in _listed("seeds", seeds)]
     else:
         seed_list = range(min(as_integer("seeds", seeds, 1), MAX_RUNS + 1))
+    widths = _listed("width", options.get("width"))
     runs: list[Settings] = []
     for rhm in _listed("models", models):
         if not isinstance(rhm, RHM):
             raise InputError(f"{rhm!r} is not a model: give RHM objects, such as RHM(m=10).")
         grid = _sizes(rhm, size_list, x_list)
-        if isinstance(network, str) and network in NETWORKS:
-            recipe = Recipe.resolve(rhm, options, network)
-        else:
-            require_torch()
-            from zipf_rhm.empirics.networks.factories import as_factory
-            from zipf_rhm.empirics.training.run import resolve_recipe
-
-            recipe = resolve_recipe(rhm, as_factory(network), options)
-        if len(runs) + len(grid) * len(seed_list) > MAX_RUNS:
+        recipes = [_recipe(rhm, network, options | {"width": width}) for width in widths]
+        if len(runs) + len(recipes) * len(grid) * len(seed_list) > MAX_RUNS:
             raise InputError(f"the sweep has over {MAX_RUNS} runs: give fewer seeds, sizes or models.")
-        runs += [Settings(rhm, recipe, P, seed) for P in grid for seed in seed_list]
+        runs += [Settings(rhm, recipe, P, seed) for recipe in recipes for P in grid for seed in seed_list]
     return list(dict.fromkeys(runs))
 
 
@@ -120,6 +124,8 @@ def sweep(
     network: "str | Factory" = "cnn",
     device: str | None = None,
     scheduler: str | None = None,
+    history: bool = False,
+    keep_weights: bool = False,
     progress: bool = True,
     **options: Unpack[TrainingOptions],
 ) -> "pd.DataFrame":
@@ -130,4 +136,13 @@ def sweep(
     `network` is "cnn", "fcn", or a callable `(rhm, width) -> torch.nn.Module`. `scheduler` is a Dask address.
     """
     runs = plan_sweep(models, sizes, seeds, x=x, network=network, **options)
-    return complete(runs, out, network=network, device=device, scheduler=scheduler, progress=progress)
+    return complete(
+        runs,
+        out,
+        network=network,
+        device=device,
+        scheduler=scheduler,
+        history=history,
+        keep_weights=keep_weights,
+        progress=progress,
+    )
