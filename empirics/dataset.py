@@ -11,12 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from zipf_rhm.arrays import BoolArray, FloatArray, IntArray
 from zipf_rhm.theory.grammar.grammar import BLOCK_TOKENS, Grammar
+from zipf_rhm.theory.grammar.tasks import as_task
+from zipf_rhm.theory.grammar.trees import Trees
 
 # Sentences are merged this many tokens at a time, which bounds the memory beyond the distinct ones.
 MERGE_TOKENS = 2**23
 
-Stream = Literal["initialisation", "test", "train", "batches", "probes"]
-STREAMS: tuple[Stream, ...] = ("initialisation", "test", "train", "batches", "probes")
+Stream = Literal["initialisation", "test", "train", "batches", "probes", "held_out"]
+STREAMS: tuple[Stream, ...] = ("initialisation", "test", "train", "batches", "probes", "held_out")
 
 
 def stream(seed: int, name: Stream) -> np.random.SeedSequence:
@@ -53,7 +55,10 @@ def number_rows(rows: NDArray[Any]) -> tuple[IntArray, IntArray]:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Distinct labelled sentences in lexical order. A weight is a count, or a probability."""
+    """A task's inputs (`tokens`) and targets (`labels`). A weight is a count, or a probability.
+
+    `of` and `merge` give distinct rows in lexical order, which `contains` relies on.
+    """
 
     tokens: NDArray[Any]
     labels: IntArray
@@ -113,21 +118,27 @@ def _in_parts(blocks: Iterator[tuple[NDArray[Any], ...]]) -> Iterator[Dataset]:
         yield Dataset.of(*map(np.concatenate, zip(*group, strict=True)))
 
 
-def sampled_parts(grammar: Grammar, P: int, seed: np.random.SeedSequence) -> Iterator[Dataset]:
+def task_examples(grammar: Grammar, trees: Trees, task: str) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The inputs and targets of `trees`, in the smallest integers that hold them."""
+    asked = as_task(task)
+    return _compact(asked.inputs(trees, grammar.rhm)), _compact(asked.targets(trees, grammar.rhm))
+
+
+def sampled_parts(
+    grammar: Grammar, P: int, seed: np.random.SeedSequence, task: str = "class"
+) -> Iterator[Dataset]:
     """P sampled sentences in parts of bounded size, weighted by their counts."""
-    return _in_parts(
-        (_compact(trees.tokens), _compact(trees.labels)) for trees in grammar.sample_blocks(P, seed)
-    )
+    return _in_parts(task_examples(grammar, trees, task) for trees in grammar.sample_blocks(P, seed))
 
 
-def enumerated_parts(grammar: Grammar) -> Iterator[Dataset]:
+def enumerated_parts(grammar: Grammar, task: str = "class") -> Iterator[Dataset]:
     """Every sentence in parts of bounded size, weighted by its probability."""
     return _in_parts(
-        (_compact(trees.tokens), _compact(trees.labels), grammar.probability(trees))
+        (*task_examples(grammar, trees, task), grammar.probability(trees))
         for trees in grammar.sentence_blocks()
     )
 
 
-def training_set(grammar: Grammar, P: int, seed: int) -> Dataset:
+def training_set(grammar: Grammar, P: int, seed: int, task: str = "class") -> Dataset:
     """The training set of the run with this seed."""
-    return Dataset.merge(sampled_parts(grammar, P, stream(seed, "train")))
+    return Dataset.merge(sampled_parts(grammar, P, stream(seed, "train"), task))
