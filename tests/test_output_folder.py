@@ -73,10 +73,12 @@ def test_a_kill_at_any_step_leaves_our_files_known_and_never_stale(output, monke
 
 
 def test_a_file_is_unchanged_only_with_the_same_inputs_and_contents(output):
+    assert not output.intact()
     output.write({"a": "1"}, made_from={"a": "inputs"})
+    assert output.intact()
     assert (output.unchanged("a", "inputs"), output.unchanged("a", "others")) == (b"1", None)
     (output.path / "a").write_text("edited")
-    assert output.unchanged("a", "inputs") is None
+    assert (output.unchanged("a", "inputs"), output.intact()) == (None, False)
 
 
 def test_two_processes_never_take_each_others_files_for_the_users(tmp_path):

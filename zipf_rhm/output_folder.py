@@ -84,6 +84,13 @@ class OutputFolder:
         contents = self._read(name)
         return contents if contents is not None and digest(contents) in entry["digests"] else None
 
+    def intact(self) -> bool:
+        """Whether this writer has files here, and each is still as it was written."""
+        entries = self._entries()
+        return bool(entries) and all(
+            self._digest_on_disk(name) in entries[name]["digests"] for name in entries
+        )
+
     def _entries(self) -> dict[str, Entry]:
         """A missing or damaged ledger is an empty one: every file then counts as the user's."""
         try:
