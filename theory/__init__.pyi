@@ -20,6 +20,13 @@ from .derivation.steps import Check as Check
 from .derivation.steps import Derivation as Derivation
 from .derivation.steps import Step as Step
 from .grammar.grammar import Grammar as Grammar
+from .grammar.laws import CutOffZipf as CutOffZipf
+from .grammar.laws import Geometric as Geometric
+from .grammar.laws import Listed as Listed
+from .grammar.laws import Mandelbrot as Mandelbrot
+from .grammar.laws import RuleLaw as RuleLaw
+from .grammar.laws import Uniform as Uniform
+from .grammar.laws import Zipf as Zipf
 from .grammar.rhm import RHM as RHM
 from .grammar.trees import Trees as Trees
 from .learning_curve import LearningCurve as LearningCurve

@@ -1,6 +1,5 @@
 """Numbers as people type them (1e5, 1/2, inf), read exactly."""
 
-import math
 import numbers
 from collections.abc import Iterable
 from decimal import Decimal, InvalidOperation
@@ -16,6 +15,8 @@ def as_fraction(name: str, value: Any) -> Fraction:
     """The number that `value` stands for: the floats 0.1 and 1/3 give 1/10 and 1/3."""
     if isinstance(value, numbers.Rational) and not isinstance(value, bool):
         return Fraction(int(value.numerator), int(value.denominator))
+    if getattr(value, "is_Float", False):
+        value = float(value)
     text = str(value).strip()
     try:
         if "/" in text:
@@ -45,18 +46,23 @@ def is_infinite(value: Any) -> bool:
     return str(value).strip().lower().lstrip("+") in ("inf", "infinity", "oo")
 
 
-def as_zipf_exponent(value: Any) -> Fraction | float:
-    """The exponent a, as a fraction or as `math.inf`."""
-    if is_infinite(value):
-        return math.inf
-    if (a := as_fraction("a", value)) < -1:
-        raise InputError(f"a = {value} is below -1, where rules are uniform: give a >= -1.")
-    return a
+def is_expression(value: Any) -> bool:
+    """Whether `value` is a SymPy expression other than a plain number. SymPy need not be imported."""
+    return hasattr(value, "free_symbols") and not getattr(value, "is_Number", False)
+
+
+def is_list(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)
+
+
+def certainly(comparison: Any) -> bool:
+    """Whether a comparison of numbers or of SymPy expressions is known to hold."""
+    return bool(comparison == True)  # noqa: E712 (an undecided relation has no truth value)
 
 
 def as_distribution(name: str, values: Any) -> tuple[Fraction, ...]:
     """Exact probabilities. Rounding in their sum, up to that of float32, is divided out."""
-    if isinstance(values, str) or not isinstance(values, Iterable):
+    if not is_list(values):
         raise InputError(f"{name} is {values!r}, not a list: give one list of probabilities per layer.")
     f = [as_fraction(f"a probability in {name}", value) for value in values]
     if any(f_k < 0 for f_k in f):

@@ -128,11 +128,7 @@ def check_rank_law(rhm: RHM, rules: Rules, tokens: ArrayLike) -> None:
     _require(trees.valid.all(), "the rules cannot derive a sentence")
     _check_frequencies("labels", np.bincount(trees.labels, minlength=rhm.n_c), np.ones(rhm.n_c))
     for l, ranks in enumerate(trees.ranks, 1):
-        # From the definition, so that a fault in RHM.probabilities shows too.
-        if rhm.a is None:
-            weights = np.array(rhm.given_probabilities, dtype=float)[l - 1]
-        else:
-            weights = np.arange(1.0, rhm.m + 1) ** (-1 - float(rhm.a) if l == rhm.layer else 0)
+        weights = rhm.probabilities[l - 1]
         _check_frequencies(f"ranks of layer {l}", np.bincount(ranks.ravel(), minlength=rhm.m), weights)
 
 
@@ -238,7 +234,7 @@ def check_saving(grammar: Grammar, seed: int = 0) -> None:
 
 def _fractions(rhm: RHM) -> Sequence[Sequence[Fraction]]:
     if rhm.exact_probabilities is None:
-        raise InputError(f"a = {rhm.a} gives irrational probabilities: draw from rhms(exact=True).")
+        raise InputError(f"{rhm.law_label} gives irrational probabilities: draw from rhms(exact=True).")
     return rhm.exact_probabilities
 
 

@@ -15,14 +15,14 @@ from zipf_rhm.empirics.sweeps.records import Record, field_types, read_record, r
 from zipf_rhm.errors import InputError
 from zipf_rhm.files import StrPath, atomic_writer, write_text
 from zipf_rhm.output_folder import OutputFolder
+from zipf_rhm.theory.grammar.rhm import RHM
 
 if TYPE_CHECKING:
     import pandas as pd
     from filelock import BaseFileLock
 
-MODEL_COLUMNS = ("n_c", "v", "m", "s", "L", "a", "layer", "probabilities")
 SETTING_COLUMNS = (
-    *MODEL_COLUMNS,
+    *RHM.COLUMNS,
     *(field.name for field in fields(Recipe)),
     "sampler_version",
     "trainer_version",
@@ -32,12 +32,8 @@ TABLE = "runs.csv"
 
 
 def table_row(record: Record) -> dict[str, Any]:
-    run, rhm = record.settings, record.settings.rhm
-    law = {
-        "a": None if rhm.a is None else float(rhm.a),
-        "probabilities": ";".join(",".join(map(str, f)) for f in rhm.given_probabilities or ()) or None,
-    }
-    row = rhm.to_dict() | law | asdict(run.recipe) | record.versions | {"P": run.P, "seed": run.seed}
+    run = record.settings
+    row = run.rhm.to_row() | asdict(run.recipe) | record.versions | {"P": run.P, "seed": run.seed}
     row |= asdict(record.outcome)
     return {name: row.get(name) for name in COLUMNS}
 

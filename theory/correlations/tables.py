@@ -37,7 +37,7 @@ def layer_probabilities(rhm: RHM, layer: int, *, exact: bool) -> tuple[Table, in
     if not exact:
         return rhm.probabilities[layer - 1], 1
     if not (weights := Weights(rhm)).exact and not weights.is_uniform(layer):
-        raise InputError(f"a = {rhm.a} and m = {rhm.m} give no short fractions: leave out exact=True.")
+        raise InputError(f"{rhm.law_label} and m = {rhm.m} give no short fractions: leave out exact=True.")
     numerators, denominator = weights.numerators(layer)
     return np.array(numerators, dtype=object), denominator
 

@@ -4,21 +4,34 @@ import math
 import sys
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from zipf_rhm.errors import InputError
+from zipf_rhm.theory.grammar.laws import RuleLaw
 from zipf_rhm.theory.grammar.rhm import RHM
 
-# Sums of Zipf weights have about 0.9 m (1 + a) digits. Past this product, results are floats.
-MAX_EXACT_ZIPF = 20_000
+# Past this many digits in a layer's common denominator, results are floats.
+MAX_FRACTION_SIZE = 20_000
 # Squared, this is a fraction of 36,000 digits. A much longer one takes seconds to add up and to print.
 MAX_DENOMINATOR_BITS = 60_000
 
 
-@cache
-def _harmonic(m: int, power: int) -> Fraction:
-    return sum((Fraction(1, k**power) for k in range(1, m + 1)), Fraction(0))
+@lru_cache(maxsize=16)
+def _numerators(law: RuleLaw, m: int) -> tuple[list[int], int]:
+    return _over_one_denominator(law.exact_weights(m))
+
+
+@lru_cache(maxsize=16)
+def _square_sum(law: RuleLaw, m: int) -> Fraction:
+    weights = law.exact_weights(m)
+    return sum((weight**2 for weight in weights), Fraction(0)) / sum(weights) ** 2
+
+
+def _over_one_denominator(weights: list[Fraction]) -> tuple[list[int], int]:
+    multiple = math.lcm(*(weight.denominator for weight in weights))
+    numerators = [weight.numerator * (multiple // weight.denominator) for weight in weights]
+    return numerators, sum(numerators)
 
 
 class Weights:
@@ -30,52 +43,46 @@ class Weights:
     step_cost = 1
 
     def __init__(self, rhm: RHM) -> None:
-        self.rhm = rhm
-        a = rhm.a
-        # The power 1 + a where the Zipf weights are kept as fractions, and otherwise 0.
-        self._power = int(1 + a) if a is not None and rhm.m * (1 + a) <= MAX_EXACT_ZIPF and a % 1 == 0 else 0
-        self.exact = bool(self._power) or a in (None, -1, math.inf) or rhm.m == 1
+        self.rhm, self._rare_layers = rhm, rhm.rare_layers
+        self.exact = all(self._is_short(layer) for layer in rhm.rare_layers)
+
+    def _is_short(self, layer: int) -> bool:
+        law = self.rhm.law(layer)
+        return law.is_rational and law.fraction_size(self.rhm.m) <= MAX_FRACTION_SIZE
 
     def is_uniform(self, layer: int) -> bool:
-        if given := self.rhm.given_probabilities:
-            return len(set(given[layer - 1])) == 1
-        return layer != self.rhm.layer or self.rhm.a == -1 or self.rhm.m == 1
+        return layer not in self._rare_layers
 
     def is_used(self, layer: int, rank: int) -> bool:
         """Whether f_k > 0, which rounding must not decide."""
-        if given := self.rhm.given_probabilities:
-            return given[layer - 1][rank - 1] > 0
-        return rank <= self.used(layer)
+        return self.probability(layer, rank) > 0 or self.used(layer) == self.rhm.m
 
     def used(self, layer: int) -> int:
         """The number of ranks with f_k > 0."""
-        if given := self.rhm.given_probabilities:
-            return sum(map(bool, given[layer - 1]))
-        return 1 if layer == self.rhm.layer and self.rhm.a == math.inf else self.rhm.m
+        return self.rhm.law(layer).support(self.rhm.m)
 
     def require_no_underflow(self, layer: int) -> None:
         """A rule rounded to 0 would change which symbols occur, and with that the posterior."""
         if (self.rhm.probabilities[layer - 1] > 0).sum() < self.used(layer):
-            raise InputError(f"probabilities of layer {layer} round to 0: lower a, or use a = inf.")
+            raise InputError(
+                f"probabilities of layer {layer} round to 0: make its law less steep, or use a = inf."
+            )
 
     def probability(self, layer: int, rank: int) -> Any:
         """f_k, with the rank counted from 1."""
         if self.is_uniform(layer):
             return Fraction(1, self.rhm.m)
-        if given := self.rhm.given_probabilities:
-            return given[layer - 1][rank - 1]
-        if self._power:
-            return 1 / (rank**self._power * _harmonic(self.rhm.m, self._power))
+        if self._is_short(layer):
+            numerators, total = self.numerators(layer)
+            return Fraction(numerators[rank - 1], total)
         return Fraction(self.rhm.probabilities[layer - 1][rank - 1])
 
     def square_sum(self, layer: int) -> Any:
         """F, the sum of the squared probabilities."""
         if self.is_uniform(layer):
             return Fraction(1, self.rhm.m)
-        if given := self.rhm.given_probabilities:
-            return sum(f_k**2 for f_k in given[layer - 1])
-        if self._power:
-            return _harmonic(self.rhm.m, 2 * self._power) / _harmonic(self.rhm.m, self._power) ** 2
+        if self._is_short(layer):
+            return _square_sum(self.rhm.law(layer), self.rhm.m)
         return Fraction((self.rhm.probabilities[layer - 1] ** 2).sum())
 
     def numerators(self, layer: int) -> tuple[Sequence[Any], int]:
@@ -83,16 +90,10 @@ class Weights:
         m = self.rhm.m
         if self.is_uniform(layer):
             return [1] * m, m
-        if self._power:
-            multiple = math.lcm(*range(1, m + 1)) ** self._power
-            weights = [multiple // k**self._power for k in range(1, m + 1)]
-        else:
-            f = [self.probability(layer, k) for k in range(1, m + 1)]
-            if not self.exact:
-                self.require_no_underflow(layer)
-            multiple = math.lcm(*(f_k.denominator for f_k in f))
-            weights = [f_k.numerator * (multiple // f_k.denominator) for f_k in f]
-        return weights, sum(weights)
+        if self._is_short(layer):
+            return _numerators(self.rhm.law(layer), m)
+        self.require_no_underflow(layer)
+        return _over_one_denominator([Fraction(f_k) for f_k in self.rhm.probabilities[layer - 1]])
 
     def radix(self, scale: int) -> Any:
         """A number above any numerator over `scale`, to pack two numerators into one."""

@@ -8,9 +8,11 @@ from typing import Any, Self
 import sympy as sp
 
 from zipf_rhm.errors import InputError
-from zipf_rhm.exact_numbers import as_distribution, as_integer, as_zipf_exponent, is_infinite
+from zipf_rhm.exact_numbers import as_distribution, as_integer, is_infinite
 from zipf_rhm.theory.curves.laws import Law, Table, Zipf
-from zipf_rhm.theory.grammar.rhm import MAX_LAYERS, RHM
+from zipf_rhm.theory.grammar import laws as rule_laws
+from zipf_rhm.theory.grammar.hierarchy import MAX_LAYERS
+from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.theory.symbolic import symbols
 from zipf_rhm.theory.symbolic.evaluation import exact_number
 
@@ -32,11 +34,7 @@ def size(symbol: sp.Symbol, value: Any, minimum: int, name: str = "", unbounded:
 def zipf_exponent(value: Any) -> sp.Expr:
     if value is None:
         return symbols.a
-    a = (
-        value
-        if is_expression(value)
-        else sp.sympify(as_zipf_exponent(float(value) if isinstance(value, sp.Float) else value))
-    )
+    a = value if is_expression(value) else sp.sympify(rule_laws.Zipf(value).a)
     if a.is_number and a is not sp.oo and not (a.is_real and -1 <= a <= MAX_EXPONENT):
         raise InputError(f"a = {value} is outside -1 to {MAX_EXPONENT}: use a = inf for a single rule.")
     return a
@@ -121,7 +119,7 @@ class Model:
     def of(cls, rhm: RHM) -> Self:
         return cls(
             **{name: getattr(rhm, name) for name in ("n_c", "v", "m", "s", "L", "a", "layer")},
-            probabilities=rhm.given_probabilities,
+            probabilities=None if rhm.a is not None else rhm.exact_probabilities or rhm.probabilities,
         )
 
     def _zipf_law(self) -> Law:

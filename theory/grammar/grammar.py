@@ -152,7 +152,7 @@ class Grammar:
         trees = sentences if isinstance(sentences, Trees) else self.parse(sentences)
         layers = self.rhm.exact_probabilities if exact else self.rhm.probabilities
         if layers is None:
-            raise InputError(f"a = {self.rhm.a} gives irrational probabilities: leave out exact=True.")
+            raise InputError(f"{self.rhm.law_label} gives irrational probabilities: leave out exact=True.")
         result: NDArray[Any] = trees.valid * np.array(
             Fraction(1, self.rhm.n_c) if exact else 1 / self.rhm.n_c
         )

@@ -9,7 +9,8 @@ import pandas as pd
 
 from zipf_rhm.empirics.sweeps.storage import COLUMNS
 from zipf_rhm.errors import InputError
-from zipf_rhm.exact_numbers import as_integer, as_zipf_exponent
+from zipf_rhm.exact_numbers import as_integer
+from zipf_rhm.theory.grammar.laws import Zipf
 from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.validation.measured import UNNAMED, Family, GroupValue
 from zipf_rhm.validation.measured import families as families
@@ -23,7 +24,7 @@ GRAMMAR = ("n_c", "v", "m", "s", "L", "a", "layer")
 SIZES = ("m", "n_c", "v")
 # Their defaults follow the grammar, so they differ between curves without being what the curves are about.
 DERIVED = ("rate", "max_steps", "width", "batch_size", "test_size", "precision", "loss_target")
-MAY_BE_EMPTY = ("a", "layer", "probabilities", "batch_size")
+MAY_BE_EMPTY = ("a", "layer", "probabilities", "laws", "batch_size")
 
 
 def group_table(
@@ -51,7 +52,7 @@ def group_table(
             notes.append(f"Kept apart, with no {column!r}: {name_rows(table.index[values.isna()])}.")
         groups[name] = values
     for name, option in grammar.items():
-        value = float(as_zipf_exponent(option)) if name == "a" else as_integer(name, option, 1)
+        value = float(Zipf(option).a) if name == "a" else as_integer(name, option, 1)
         if name in groups and (groups[name] != value).any():
             raise InputError(
                 f"{name} = {option} contradicts the column {columns.settings[name]!r}: give only one."

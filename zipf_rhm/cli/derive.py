@@ -37,6 +37,7 @@ def derive(
     a: Annotated[str | None, Option("--a", metavar="A", help="Zipf exponent.")] = None,
     layer: Annotated[str | None, Option("--layer", metavar="N", help="The Zipf layer.")] = None,
     probabilities: options.Probabilities = None,
+    laws: options.Laws = None,
     order: Annotated[int, Option(metavar="N", help="Order of the series; 1 is the power law.")] = 2,
     format: Annotated[str, Option(metavar="NAME", help="text, latex or markdown.")] = "text",
     as_json: options.Json = False,
@@ -46,7 +47,9 @@ def derive(
     from zipf_rhm.theory.learning_curve import LearningCurve
 
     require_choice("--format", format, FORMATS)
-    arguments = options.model_arguments(probabilities, n_c=n_c, v=v, m=m, s=s, L=L, a=a, layer=layer)
+    arguments = options.model_arguments(
+        probabilities, n_c=n_c, v=v, m=m, s=s, L=L, a=a, layer=layer, laws=laws
+    )
     derivation = LearningCurve(**arguments).derive(order)
     if as_json:
         options.print_json({"passed": derivation.passed, "steps": [record(step) for step in derivation]})

@@ -41,6 +41,7 @@ def moments(
     a: options.Exponent = None,
     layer: options.Layer = None,
     probabilities: options.Probabilities = None,
+    laws: options.Laws = None,
     method: Method = "closed",
     rank: Rank = None,
     unit: Unit = "tuple",
@@ -54,7 +55,7 @@ def moments(
     """Means and variances, over grammars, of the correlations between the label and a tuple mu."""
     from zipf_rhm.theory import correlations
 
-    rhm = options.model(probabilities, n_c=n_c, v=v, m=m, s=s, L=L, a=a, layer=layer)
+    rhm = options.model(probabilities, n_c=n_c, v=v, m=m, s=s, L=L, a=a, layer=layer, laws=laws)
     result = correlations.moments(
         rhm, method, rank=rank, unit=unit, level=level, effort=effort, samples=samples, seed=seed
     )

@@ -33,6 +33,15 @@ Probabilities = Annotated[
         help="Rule probabilities from layer 1 up, in place of --a and --layer: '0.8,0.2;1/2,1/2'.",
     ),
 ]
+Laws = Annotated[
+    list[str] | None,
+    Option(
+        "--law",
+        metavar="LAYER:LAW",
+        help="A layer's rule law, in place of --a and --layer; repeat it for more layers: 1:zipf:a=2, "
+        "1:mandelbrot:a=1:q=3, 1:geometric:r=1/2, 1:cutoff:a=1:K=50 or 1:listed:0.8,0.2.",
+    ),
+]
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run on.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
@@ -47,9 +56,9 @@ def split_list(name: str, text: str) -> list[str]:
     return items
 
 
-def model_arguments(probabilities: str | None, **options: str | None) -> dict[str, Any]:
+def model_arguments(probabilities: str | None, **options: str | list[str] | None) -> dict[str, Any]:
     """The model options that were given, as keyword arguments."""
-    arguments: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    arguments: dict[str, Any] = {name: value for name, value in options.items() if value not in (None, [])}
     if probabilities is not None:
         # Nested brackets, as in Python or JSON, mean the same as semicolons.
         layers = "".join(probabilities.split()).replace("],[", ";").strip("[];").split(";")
@@ -57,7 +66,7 @@ def model_arguments(probabilities: str | None, **options: str | None) -> dict[st
     return arguments
 
 
-def model(probabilities: str | None, **options: str | None) -> "RHM":
+def model(probabilities: str | None, **options: str | list[str] | None) -> "RHM":
     from zipf_rhm.theory.grammar.rhm import RHM
 
     return RHM(**model_arguments(probabilities, **options))

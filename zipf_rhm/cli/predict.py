@@ -21,7 +21,7 @@ def learning_curve(arguments: dict[str, Any]) -> "LearningCurve":
     from zipf_rhm.theory.grammar.rhm import RHM
     from zipf_rhm.theory.learning_curve import LearningCurve
 
-    if "probabilities" in arguments or "m" not in arguments:
+    if "probabilities" in arguments or "laws" in arguments or "m" not in arguments:
         return LearningCurve.of(RHM(**arguments))
     m = LearningCurve(m=arguments["m"]).m
     return LearningCurve(**{"n_c": m, "v": m, "s": 2, "L": 2, "a": 1, "layer": 1} | arguments)
@@ -55,6 +55,7 @@ def predict(
     a: options.Exponent = None,
     layer: options.Layer = None,
     probabilities: options.Probabilities = None,
+    laws: options.Laws = None,
     P: Annotated[
         str | None, Option("--P", metavar="LIST", help="Training-set sizes.  [default: the whole curve]")
     ] = None,
@@ -81,7 +82,7 @@ def predict(
     if P is not None and target is not None:
         raise InputError("--target finds the size itself: give either --P or --target.")
     model = learning_curve(
-        options.model_arguments(probabilities, n_c=n_c, v=v, m=m, s=s, L=L, a=a, layer=layer)
+        options.model_arguments(probabilities, n_c=n_c, v=v, m=m, s=s, L=L, a=a, layer=layer, laws=laws)
     )
     if target is not None:
         sizes = [exact_number("P", model.sample_size(target, curve))]

@@ -17,6 +17,7 @@ def sample(
     a: options.Exponent = None,
     layer: options.Layer = None,
     probabilities: options.Probabilities = None,
+    laws: options.Laws = None,
     seed: Annotated[str, Option(metavar="N", help="Seed of the sentences and of the grammar.")] = "0",
     grammar_seed: Annotated[
         str | None, Option(metavar="N", help="Seed of the grammar alone, to draw more of its sentences.")
@@ -32,7 +33,7 @@ def sample(
     from zipf_rhm.exact_numbers import as_integer
     from zipf_rhm.theory.grammar.sample_files import export_sample, load_sampled_grammar
 
-    model = {"n_c": n_c, "v": v, "m": m, "s": s, "L": L, "a": a, "layer": layer}
+    model = {"n_c": n_c, "v": v, "m": m, "s": s, "L": L, "a": a, "layer": layer, "laws": laws}
     count, sentence_seed = as_integer("P", P, 1), as_integer("seed", seed, 0)
     if grammar is None:
         source = options.model(probabilities, **model).grammar(

@@ -29,6 +29,7 @@ class SweepOptions:
     a: options.Exponent = None
     layer: options.Layer = None
     probabilities: options.Probabilities = None
+    laws: options.Laws = None
     P: Annotated[
         str | None, Option("--P", metavar="LIST", help="Training set sizes.  [default: x from 0.3 to 100]")
     ] = None
@@ -60,7 +61,7 @@ class SweepOptions:
         given = {name: getattr(self, name) for name in ("n_c", "v", "m", "s", "L", "a", "layer")}
         lists = {name: options.split_list(name, text) for name, text in given.items() if text is not None}
         return [
-            options.model(self.probabilities, **dict(zip(lists, values, strict=True)))
+            options.model(self.probabilities, laws=self.laws, **dict(zip(lists, values, strict=True)))
             for values in product(*lists.values())
         ]
 
