@@ -183,8 +183,8 @@ def grammar_of(group: Group) -> tuple[RHM | None, bool]:
     given: dict[str, Any] = {name: group[name] for name in GRAMMAR if group.get(name) is not None}
     if "m" not in given:
         return None, False
-    if probabilities := group.get("probabilities"):
-        return RHM(**given, probabilities=[layer.split(",") for layer in str(probabilities).split(";")]), True
+    if group.get("probabilities") or group.get("laws"):
+        return RHM.from_row(group), True
     # No fit depends on v, so where it is not given, any vocabulary that holds the rules will do.
     given.setdefault("v", max(as_integer(name, given.get(name, 2), 1) for name in ("m", "n_c")))
     checked = RHM(**given | {"a": 0})

@@ -101,7 +101,7 @@ def test_moments_of_several_laws_equal_those_of_their_listed_probabilities():
     rhm = RHM(n_c=2, v=3, m=3, laws={1: Geometric("1/2"), 2: Mandelbrot(a=0, q=1)})
     lists = [[Fraction(n, 7) for n in (4, 2, 1)], [Fraction(n, 13) for n in (6, 4, 3)]]
     listed = theory.moments(RHM(n_c=2, v=3, probabilities=lists), "enumerate")
-    assert theory.moments(rhm).c_variance == listed.c_variance
+    assert theory.moments(rhm).joint_variance == listed.joint_variance
 
 
 def test_named_laws_need_no_sympy():
