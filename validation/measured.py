@@ -67,6 +67,9 @@ class MeasuredCurve:
     settings: Group = field(default_factory=dict)  # those of the recipe that are not at their defaults
     family: Family = Family()
     by_rank: "pd.DataFrame | None" = None  # the valid runs' errors, in the columns P, seed, rank and error
+    history: "pd.DataFrame | None" = None  # P, seed and what each run recorded as it trained
+    grammar_seeds: tuple[int, ...] = ()  # of the grammars that our own runs were trained on
+    confounders: tuple[str, ...] = ()  # columns that change with the size, so that no exponent is its own
 
     @property
     def trainer_version(self) -> GroupValue:
