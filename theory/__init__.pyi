@@ -16,7 +16,7 @@ from .correlations.thresholds import detectability as detectability
 from .curves.registry import CURVES as CURVES
 from .curves.registry import Curve as Curve
 from .curves.registry import predict as predict
-from .derivation.steps import Check as Check
+from .derivation.checks import Check as Check
 from .derivation.steps import Derivation as Derivation
 from .derivation.steps import Step as Step
 from .grammar.grammar import Grammar as Grammar

@@ -9,7 +9,8 @@ from mpmath import mp
 
 from zipf_rhm.theory.curves.laws import Zipf
 from zipf_rhm.theory.curves.model import Model
-from zipf_rhm.theory.derivation.steps import Check, Step
+from zipf_rhm.theory.derivation.checks import Check
+from zipf_rhm.theory.derivation.steps import Step
 from zipf_rhm.theory.symbolic import symbols
 from zipf_rhm.theory.symbolic.nodes import substitute
 
@@ -144,5 +145,5 @@ class Example:
         }
         check = Check(against or self.route, sp.sympify(reference), values, sp.sympify(tolerance), bound)
         return Step(
-            expression=expression, paper=None if paper == expression else paper, check=check, **fields
+            expression=expression, paper=None if paper == expression else paper, checks=(check,), **fields
         )

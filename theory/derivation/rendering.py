@@ -1,72 +1,97 @@
-"""Derivations as plain text, LaTeX and Markdown."""
+"""Documents of numbered sections, as plain text, LaTeX and Markdown."""
 
 import re
 import textwrap
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import sympy as sp
-from mpmath import mp
 
 from zipf_rhm.latex import escape
+from zipf_rhm.theory.derivation.printing import latex, lines, plain, width
 
-if TYPE_CHECKING:
-    from zipf_rhm.theory.derivation.steps import Derivation, Step
-
-WIDTH = 100
-LONG_SUM = 22  # operations; a longer sum is set with one term a line
+TEXT_WIDTH = 100
+FORMULA_WIDTH = 72
+RELATIONS = {"==": ("=", "="), "<=": ("<=", r"\le"), ">=": (">=", r"\ge"), "<": ("<", "<"), ">": (">", ">")}
 PREAMBLE = r"""\documentclass{article}
-\usepackage[margin=2cm]{geometry}
-\usepackage{amsmath}
+\usepackage[margin=2.5cm]{geometry}
+\usepackage{amsmath,graphicx}
 \allowdisplaybreaks
 \setlength{\parindent}{0pt}
 \setlength{\parskip}{4pt}
+\setlength{\emergencystretch}{3em}
+% Shrinks a formula that cannot be broken and would pass the margin.
+\newcommand{\fitted}[1]{\begingroup\sbox0{$\displaystyle{}#1$}%
+  \ifdim\wd0>0.85\linewidth\resizebox{0.85\linewidth}{!}{\usebox0}\else\usebox0\fi\endgroup}
 \begin{document}"""
 
 
-def number(value: sp.Expr, digits: int = 7) -> str:
-    if value.is_Rational and max(abs(value.p), value.q) < 10**digits:
-        return str(value)
-    return str(mp.nstr(mp.mpf(value.evalf(17)), digits, min_fixed=-4)) if value.is_comparable else str(value)
+@dataclass(frozen=True)
+class Section:
+    """Text, lines of working, the result `symbol = expression`, the paper's form of it, and notes."""
+
+    number: int | None
+    heading: str
+    label: str
+    text: str
+    working: tuple[sp.Basic, ...]
+    symbol: sp.Expr
+    approximate: bool
+    expression: sp.Expr
+    paper: sp.Expr | None
+    notes: tuple[str, ...]
+
+    @property
+    def title(self) -> str:
+        return self.heading if self.number is None else f"{self.number}. {self.heading}"
+
+    def relations(self) -> list[tuple[sp.Basic, tuple[str, str], sp.Basic]]:
+        """Each line's left side, its sign as text and as LaTeX, and its right side."""
+        result = (self.symbol, ("~", r"\simeq") if self.approximate else RELATIONS["=="], self.expression)
+        return [*((line.lhs, RELATIONS[line.rel_op], line.rhs) for line in self.working), result]
 
 
-def label(step: "Step") -> str:
-    return ", ".join(filter(None, (step.status, step.equation)))
+def section_as_text(section: Section) -> str:
+    def paragraph(prose: str) -> str:
+        return textwrap.fill(plain(prose), TEXT_WIDTH, initial_indent="   ", subsequent_indent="   ")
+
+    formulas = []
+    for left, (sign, _), right in section.relations():
+        start = f"      {left} {sign} "
+        indent = " " * min(len(start), 24)
+        formulas.append(start + f"\n{indent}".join(lines(right, str, len, TEXT_WIDTH - len(indent))))
+    if section.paper is not None:
+        formulas.append(f"      paper: {section.paper}")
+    head = f"{plain(section.title)}  [{section.label}]"
+    return "\n".join([head, paragraph(section.text), "", *formulas, "", paragraph(" ".join(section.notes))])
 
 
-def remarks(step: "Step") -> list[str]:
-    """The sentences that follow a step's formula."""
-    check, reference = step.check, step.check.value(step.check.reference)
-    point = ", ".join(f"${sp.latex(name)}$ = {number(sp.sympify(x))}" for name, x in check.at.items())
-    allowed = f" (allowed: {number(check.value(check.tolerance), 2)})" if check.tolerance else ""
-    sentences = [f"Assumes: {'; '.join(step.assumptions)}."] if step.assumptions else []
-    sentences.append(
-        f"Check {'passed' if step.passed else 'FAILED'}{point and ' at ' + point}: "
-        f"{number(step.value)} against {number(reference)} from {check.against}{allowed}."
-    )
-    if step.paper_value is not None:
-        ratio = f", {number((step.paper_value / reference).evalf(), 4)} times as much" if reference else ""
-        sentences.append(f"There the paper's form gives {number(step.paper_value)}{ratio}.")
-    return sentences
+def displayed(section: Section, fit: bool) -> list[str]:
+    """Each relation as one LaTeX formula, on several lines if it is long."""
+
+    def fitted(row: str) -> str:
+        return rf"\fitted{{{row}}}" if fit and width(row) > FORMULA_WIDTH * 0.6 else row
+
+    formulas = []
+    for left, (_, sign), right in section.relations():
+        start = latex(left)
+        first, *others = lines(right, latex, width, max(FORMULA_WIDTH - width(start), FORMULA_WIDTH // 2))
+        if others:
+            rows = [f"{start} &{sign} {first}", *(rf"&\quad {row}" for row in others)]
+            formulas.append("\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}")
+        else:
+            formulas.append(f"{start} {sign} {first}")
+    return list(map(fitted, formulas))
 
 
-def lines(expression: sp.Expr, printer: Callable[[sp.Expr], str]) -> list[str]:
-    if not expression.is_Add or sp.count_ops(expression) <= LONG_SUM:
-        return [printer(expression)]
-    first, *others = (printer(term) for term in expression.args)
-    return [first, *(f"- {term[1:].lstrip()}" if term[0] == "-" else f"+ {term}" for term in others)]
+def papers_form(section: Section) -> list[str]:
+    return [] if section.paper is None else [f"The paper has ${latex(section.paper)}$."]
 
 
-def plain(prose: str) -> str:
-    """Prose without its LaTeX markup."""
-
-    def unmark(match: re.Match[str]) -> str:
-        math = re.sub(r"_\{(\w+)\}", r"_\1", match[1])
-        for command, sign in {"leq?": "<=", "geq?": ">=", "gg": ">>", "ll": "<<", "to": "->"}.items():
-            math = re.sub(rf"\\{command}\b", sign, math)
-        return math.translate(str.maketrans("{}", "()", "\\"))
-
-    return re.sub(r"\$(.*?)\$", unmark, prose)
+def section_as_markdown(section: Section) -> str:
+    formulas = [f"$$\n{formula}\n$$" for formula in displayed(section, fit=False)]
+    notes = " ".join([*papers_form(section), *section.notes])
+    return "\n\n".join([f"## {section.title} ({section.label})", section.text, *formulas, notes])
 
 
 def escaped(prose: str) -> str:
@@ -74,58 +99,27 @@ def escaped(prose: str) -> str:
     return "".join(part if index % 2 else escape(part) for index, part in enumerate(parts))
 
 
-def aligned(step: "Step") -> str:
-    """The formula and the paper's form of it, as the rows of an alignment."""
-    relation = r"\simeq" if step.status == "asymptotic" else "="
-    first, *others = lines(step.expression, sp.latex)
-    rows = [f"{sp.latex(step.symbol)} &{relation} {first}", *(rf"&\quad {row}" for row in others)]
-    if step.paper is not None:
-        rows.append(rf"\text{{paper:}} &\quad {sp.latex(step.paper)}")
-    return " \\\\\n".join(rows)
+def section_as_latex(section: Section) -> str:
+    heading = escaped(section.heading[:1].upper() + section.heading[1:])
+    title = rf"\subsection*{{{section.number}. {heading} \normalfont\small({escaped(section.label)})}}"
+    body = " \\notag\\\\\n".join(displayed(section, fit=True))
+    notes = escaped(" ".join([*papers_form(section), *section.notes]))
+    formulas = f"\\begin{{gather}}\n{body} \\tag{{{section.number}}}\n\\end{{gather}}"
+    return "\n".join([title, escaped(section.text), formulas, rf"{{\footnotesize\raggedright {notes}\par}}"])
 
 
-def step_as_text(step: "Step", heading: str) -> str:
-    def paragraph(prose: str) -> str:
-        return textwrap.fill(plain(prose), WIDTH, initial_indent="   ", subsequent_indent="   ")
-
-    left = f"      {step.symbol} {'~' if step.status == 'asymptotic' else '='} "
-    formula = [left + ("\n" + " " * len(left)).join(lines(step.expression, str))]
-    if step.paper is not None:
-        formula.append(f"      paper: {step.paper}")
-    head = f"{plain(heading)}  [{label(step)}]"
-    return "\n".join([head, paragraph(step.text), "", *formula, "", *map(paragraph, remarks(step))])
+def as_text(title: str, paragraphs: Sequence[str], sections: Sequence[Section]) -> str:
+    opening = (textwrap.fill(plain(paragraph), TEXT_WIDTH) for paragraph in paragraphs)
+    return "\n\n".join([plain(title), *opening, *map(section_as_text, sections)]) + "\n"
 
 
-def step_as_markdown(step: "Step", heading: str) -> str:
-    formula = f"$$\n\\begin{{aligned}}\n{aligned(step)}\n\\end{{aligned}}\n$$"
-    notes = "\n".join(f"- {sentence}" for sentence in remarks(step))
-    return "\n\n".join([f"## {heading} ({label(step)})", step.text, formula, notes])
+def as_markdown(title: str, paragraphs: Sequence[str], sections: Sequence[Section]) -> str:
+    return "\n\n".join([f"# {title}", *paragraphs, *map(section_as_markdown, sections)]) + "\n"
 
 
-def step_as_latex(step: "Step", heading: str) -> str:
-    title = rf"\subsection*{{{escaped(heading)} \normalfont\normalsize({escaped(label(step))})}}"
-    notes = " ".join(map(escaped, remarks(step)))
-    formula = f"\\begin{{align*}}\n{aligned(step)}\n\\end{{align*}}"
-    return "\n".join([title, escaped(step.text), formula, rf"{{\small\raggedright {notes}\par}}"])
-
-
-def numbered(derivation: "Derivation", render: Callable[["Step", str], str]) -> list[str]:
-    return [render(step, f"{index}. {step.name}") for index, step in enumerate(derivation, 1)]
-
-
-def as_text(derivation: "Derivation") -> str:
-    introduction = textwrap.fill(plain(derivation.introduction), WIDTH)
-    return "\n\n".join([plain(derivation.title), introduction, *numbered(derivation, step_as_text)]) + "\n"
-
-
-def as_markdown(derivation: "Derivation") -> str:
-    head = [f"# {derivation.title}", derivation.introduction]
-    return "\n\n".join([*head, *numbered(derivation, step_as_markdown)]) + "\n"
-
-
-def as_latex(derivation: "Derivation") -> str:
-    head = [PREAMBLE, rf"\section*{{{escaped(derivation.title)}}}", escaped(derivation.introduction)]
-    return "\n\n".join([*head, *numbered(derivation, step_as_latex), r"\end{document}"]) + "\n"
+def as_latex(title: str, paragraphs: Sequence[str], sections: Sequence[Section]) -> str:
+    head = [PREAMBLE, rf"\section*{{{escaped(title)}}}", *map(escaped, paragraphs)]
+    return "\n\n".join([*head, *map(section_as_latex, sections), r"\end{document}"]) + "\n"
 
 
 FORMATS = {"text": as_text, "latex": as_latex, "markdown": as_markdown}

@@ -14,7 +14,8 @@ from zipf_rhm.theory.correlations.distribution import Law
 from zipf_rhm.theory.correlations.layered import layered_law
 from zipf_rhm.theory.correlations.observable import Observable
 from zipf_rhm.theory.correlations.weights import Weights
-from zipf_rhm.theory.derivation.steps import Check, Step
+from zipf_rhm.theory.derivation.checks import Check
+from zipf_rhm.theory.derivation.steps import Step
 from zipf_rhm.theory.grammar.rhm import RHM
 
 SIZES = ("n_c", "v", "m", "s", "L")
@@ -29,6 +30,10 @@ UNIFORM_ABOVE = "the rules of layers 2 to $L$ are uniform"
 LARGE_SIZES = "$n_c$ and $v$ are large, and $s > 1$"
 
 P, f_k = sp.symbols("P f_k", positive=True)
+
+
+def one(*arguments: Any) -> tuple[Check]:
+    return (Check(*arguments),)
 
 
 def threshold_steps(*, n_c: Any, v: Any, m: Any, s: Any, L: Any) -> list[Step]:
@@ -87,9 +92,9 @@ def _general_steps(n_c: sp.Symbol, v: sp.Symbol, m: sp.Symbol, s: sp.Symbol, L: 
             "it at the parent of an input patch.",
             symbol=sp.Symbol("D"),
             expression=finite[D],
-            status="exact",
+            method="exact",
             assumptions=(UNIFORM_ABOVE,),
-            check=Check(ENUMERATION, _overlap_excess(SMALL), point(SMALL)),
+            checks=one(ENUMERATION, _overlap_excess(SMALL), point(SMALL)),
         ),
         Step(
             name="signal",
@@ -98,10 +103,10 @@ def _general_steps(n_c: sp.Symbol, v: sp.Symbol, m: sp.Symbol, s: sp.Symbol, L: 
             "signal.",
             symbol=sp.Symbol("S"),
             expression=signal.subs(finite),
-            status="exact",
+            method="exact",
             equation="Eq. 5",
             assumptions=(UNIFORM_ABOVE, "$L > 1$ or $n_c = v$"),
-            check=Check(ENUMERATION, small.moments()["connected_variance"], point(SMALL, f_k)),
+            checks=one(ENUMERATION, small.moments()["connected_variance"], point(SMALL, f_k)),
         ),
         Step(
             name="posterior variance",
@@ -110,11 +115,11 @@ def _general_steps(n_c: sp.Symbol, v: sp.Symbol, m: sp.Symbol, s: sp.Symbol, L: 
             "$m$ times smaller; so is its noise, and the ratio of the two is unchanged.",
             symbol=sp.Symbol("V"),
             expression=leading(posterior),
-            status="asymptotic",
+            method="asymptotic",
             equation="Eq. 4",
             assumptions=(LARGE_SIZES, r"$n_c m \gg v$, so that $P(\mu)$ varies little between grammars"),
             paper=v / (n_c**2 * m**L),
-            check=Check(ENUMERATION, large_posterior, point(LARGE), slack * large_posterior),
+            checks=one(ENUMERATION, large_posterior, point(LARGE), slack * large_posterior),
         ),
         Step(
             name="sampling noise",
@@ -122,9 +127,9 @@ def _general_steps(n_c: sp.Symbol, v: sp.Symbol, m: sp.Symbol, s: sp.Symbol, L: 
             "label is $y$, and $-1/n_c$ if not. This is the variance of their mean, averaged over grammars.",
             symbol=sp.Symbol("R"),
             expression=noise.subs(finite),
-            status="exact",
+            method="exact",
             equation="Sec. 3.1",
-            check=Check(f"{ENUMERATION} and training sets", _noise(small, SENTENCES), point(SMALL, f_k, P)),
+            checks=one(f"{ENUMERATION} and training sets", _noise(small, SENTENCES), point(SMALL, f_k, P)),
         ),
         Step(
             name="noise floor",
@@ -132,9 +137,9 @@ def _general_steps(n_c: sp.Symbol, v: sp.Symbol, m: sp.Symbol, s: sp.Symbol, L: 
             r"units of $p(y|\mu)$ and for large $n_c$ it is the paper's $v/(n_c f_k P)$.",
             symbol=sp.Symbol("R_0"),
             expression=floor,
-            status="exact",
+            method="exact",
             equation="Sec. 3.1",
-            check=Check(
+            checks=one(
                 f"{ENUMERATION} and training sets",
                 _noise(small, SENTENCES, shuffled=True),
                 point(SMALL, f_k, P),
@@ -146,21 +151,21 @@ def _general_steps(n_c: sp.Symbol, v: sp.Symbol, m: sp.Symbol, s: sp.Symbol, L: 
             "Solving $S = R_0$ for $P$ gives the threshold of rank $k$.",
             symbol=sp.Symbol("P_k"),
             expression=threshold.subs(finite),
-            status="heuristic",
+            method="heuristic",
             equation="Sec. 3.1",
             assumptions=("a rule is learnt when its signal-to-noise ratio reaches 1",),
             paper=n_c * m ** (L - 1) / f_k,
-            check=Check("the enumerated signal and noise", _crossing(small), point(SMALL, f_k)),
+            checks=one("the enumerated signal and noise", _crossing(small), point(SMALL, f_k)),
         ),
         Step(
             name="finite-size sample complexity",
             text="With uniform rules $f_k = 1/m$, and all rules share one threshold.",
             symbol=sp.Symbol("P^*"),
             expression=threshold.subs(finite).subs(f_k, 1 / m),
-            status="exact",
+            method="exact",
             equation="Sec. 3",
             paper=n_c * m**L,
-            check=Check("the enumerated signal and noise", _crossing(uniform_small), point(SMALL)),
+            checks=one("the enumerated signal and noise", _crossing(uniform_small), point(SMALL)),
         ),
         *(
             Step(
@@ -168,10 +173,10 @@ def _general_steps(n_c: sp.Symbol, v: sp.Symbol, m: sp.Symbol, s: sp.Symbol, L: 
                 text=f"For large $v$ each uniform layer divides $D$ by $m$, which gives the paper's {what}.",
                 symbol=sp.Symbol(symbol),
                 expression=sp.powsimp(leading(threshold).subs(f_k, probability)),
-                status="asymptotic",
+                method="asymptotic",
                 equation=equation,
                 assumptions=(r"$v \gg L$ and $s > 1$",),
-                check=Check(
+                checks=one(
                     "the enumerated signal and noise",
                     _crossing(law),
                     point(LARGE, *probability.free_symbols - {m}),
@@ -198,9 +203,9 @@ def _at_sizes(general: Step, sizes: Mapping[sp.Symbol, sp.Integer]) -> Step:
         text="The same threshold, at the sizes given.",
         symbol=general.symbol,
         expression=general.expression.xreplace(sizes),
-        status="exact",
+        method="exact",
         paper=n_c * m ** (L - 1) / f_k,
-        check=Check("the overlaps, layer by layer", n_c * m / (equal - different), {f_k: 1 / m}),
+        checks=one("the overlaps, layer by layer", n_c * m / (equal - different), {f_k: 1 / m}),
     )
 
 

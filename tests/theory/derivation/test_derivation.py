@@ -43,7 +43,7 @@ def test_series_check_notices_any_missing_term():
 
 def test_the_papers_forms_fail_the_same_checks(general):
     for name in ("choices", "normalisation", "rank", "Euler-Maclaurin", "error series", "amplitude"):
-        assert not general[name].check.accepts(general[name].paper_value)
+        assert not general[name].checks[0].accepts(general[name].checks[0].value(general[name].paper))
 
 
 def test_expanded_step_is_the_series_of_the_curve():
@@ -79,7 +79,7 @@ def odd_step(reference):
     x = sp.Symbol("x")
     check = Check("50% of #1", reference, {x: 2})
     return Step(
-        name="a_b & c", text=r"\input{x} ~ <y>", symbol=x, expression=x**2, status="exact", check=check
+        name="a_b & c", text=r"\input{x} ~ <y>", symbol=x, expression=x**2, method="exact", checks=(check,)
     )
 
 
@@ -90,13 +90,14 @@ def test_a_failed_check_is_shown(format):
 
 
 def test_jupyter_shows_markdown(general):
-    assert general["amplitude"]._repr_markdown_().split("\n", 1)[1] in general._repr_markdown_()
+    assert general["amplitude"].text in general._repr_markdown_()
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_latex_compiles_and_fits_the_page(general, tmp_path):
     others = [
-        step for model in (BASE, {"probabilities": [0.2, 0.8]}) for step in LearningCurve(**model).derive()
+        dataclasses.replace(step, name=step.name + "2", rests_on=())
+        for step in LearningCurve(**BASE).derive()
     ]
     document = dataclasses.replace(general, steps=(*general, *others, odd_step(4)))
     (tmp_path / "d.tex").write_text(document.render("latex"))
