@@ -2,7 +2,11 @@ from .dataset import Dataset as Dataset
 from .engine.passes import Engine as Engine
 from .networks.modules import CNN as CNN
 from .networks.modules import FullyConnected as FullyConnected
+from .networks.modules import LocallyConnected as LocallyConnected
 from .networks.modules import encode as encode
+from .networks.sentences import Sentences as Sentences
+from .networks.sentences import SentenceStream as SentenceStream
+from .networks.transformer import Transformer as Transformer
 from .probes.mechanism import error_by_rank as error_by_rank
 from .probes.mechanism import synonym_sensitivity as synonym_sensitivity
 from .sweeps.grid import sweep as sweep

@@ -12,10 +12,10 @@ TASKS: dict[str, "Task"] = {}
 
 
 class Task(ABC):
-    """The target is the last symbol of one level of the tree. A subclass registers itself under its `name`."""
+    """The target is the last symbol of one level of the tree. A subclass registers itself by `name`."""
 
     name: ClassVar[str]
-    # Whether the input fixes the target, so that the Bayes loss is 0 and a training set can be fitted exactly.
+    # Whether the input fixes the target, so that the Bayes loss is 0 and any sample can be fitted.
     determined: ClassVar[bool]
 
     def __init_subclass__(cls) -> None:
@@ -40,10 +40,6 @@ class Task(ABC):
     def targets(self, trees: Trees, rhm: RHM) -> IntArray:
         return trees.symbols[self.level(rhm)][:, -1]
 
-    def caveat(self, rhm: RHM) -> str | None:
-        """Why the task says little about this model, if it does."""
-        return None
-
 
 class Classification(Task):
     name, determined = "class", True
@@ -57,15 +53,6 @@ class LastToken(Task):
 
     def level(self, rhm: RHM) -> int:
         return 0
-
-    def caveat(self, rhm: RHM) -> str | None:
-        if rhm.s == 1 or rhm.m < rhm.v ** (rhm.s - 1):
-            return None
-        v = next(v for v in range(rhm.v, 4 * rhm.m + 1) if v ** (rhm.s - 1) >= 4 * rhm.m)
-        return (
-            f"With m = v^(s-1) = {rhm.m}, every tuple is a rule, so context hardly helps to predict the last "
-            f"token and beta is 0. Take a larger vocabulary, such as v = {v}."
-        )
 
 
 def as_task(task: str | Task) -> Task:
