@@ -36,11 +36,9 @@ class Block:
         )
 
     def activations(self, table: Tensor) -> Tensor:
-        return (
-            torch.embedding_bag(table, self.picked, self.offsets)[0]
-            .relu_()
-            .view(self.groups, -1, table.shape[1])
-        )
+        hidden = torch.embedding_bag(table, self.picked, self.offsets)[0]
+        _signed_bits(hidden).relu_()
+        return hidden.view(self.groups, -1, table.shape[1])
 
     @cached_property
     def _segments(self) -> tuple[Tensor, Tensor, Tensor]:
@@ -85,6 +83,8 @@ class Picks:
             groups, count, _ = rows.shape
             # A thin product is bound by memory and wants the cache; a square one wants long blocks.
             per_thread = max(256, 2**17 // table.shape[1], min(4 * outputs, 1024))
+            # With bfloat16's fast products, returning each block's gradient to the table costs the most.
+            per_thread *= 8 if table.dtype == torch.bfloat16 else 1
             size = (2**16 if table.is_cuda else per_thread * torch.get_num_threads()) / groups
             step = -(-count // max(1, round(count / max(size, 64))))
             self._blocks[lanes] = [
@@ -170,8 +170,14 @@ def through_filters(
 
 def through_relu(d_hidden: Tensor, hidden: Tensor) -> Tensor:
     """Zero `d_hidden`, in place and in one pass, where the ReLU was off."""
-    torch.ops.aten.threshold_backward.grad_input(d_hidden, hidden, 0, grad_input=d_hidden)
+    bits = _signed_bits(d_hidden)
+    torch.ops.aten.threshold_backward.grad_input(bits, _signed_bits(hidden), 0, grad_input=bits)
     return d_hidden
+
+
+def _signed_bits(values: Tensor) -> Tensor:
+    """bfloat16 as integers, which have the same sign and zero, and which a CPU compares 4 times faster."""
+    return values.view(torch.int16) if values.dtype == torch.bfloat16 else values
 
 
 def _add_product(total: Tensor, left: Tensor, right: Tensor, scale: float) -> None:
