@@ -1,30 +1,33 @@
-"""The test error of a network: summed over all sentences where they are few, and sampled otherwise."""
+"""The test error of a network."""
 
-import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 from torch import nn
 
-from zipf_rhm.arrays import BoolArray
-from zipf_rhm.empirics.dataset import Dataset, enumerated_parts, sampled_parts, stream
+from zipf_rhm.arrays import BoolArray, FloatArray
+from zipf_rhm.empirics.dataset import Dataset, number_rows
 from zipf_rhm.empirics.engine.passes import Engine
 from zipf_rhm.empirics.networks.modules import CNN
-from zipf_rhm.empirics.settings import TEST_SIZE
+from zipf_rhm.empirics.outcome import ranks_as_text
+from zipf_rhm.empirics.strata import RankStrata
 from zipf_rhm.empirics.training.dense import DenseLearner
+from zipf_rhm.empirics.training.survey import Survey
 from zipf_rhm.exact_numbers import as_integer
 from zipf_rhm.theory.grammar.grammar import Grammar
+from zipf_rhm.theory.grammar.trees import Trees
 
 
 @dataclass(frozen=True)
 class Evaluation:
     """`error_se` is 0 for an exact sum. `error_unseen` is the error on the `unseen_share` of test sentences
-    that are absent from training, and None if there are none."""
+    that are absent from training, and None if there are none. `error_by_rank` is as in `Outcome`."""
 
     error: float
     error_se: float
     error_unseen: float | None
     unseen_share: float
+    error_by_rank: str
 
 
 def mistakes(network: nn.Module, data: Dataset, v: int, whitening: str = "variance") -> BoolArray:
@@ -38,36 +41,34 @@ def mistakes(network: nn.Module, data: Dataset, v: int, whitening: str = "varian
     return judge.mistakes()[0].cpu().numpy()
 
 
-def held_out_parts(grammar: Grammar, test_size: int, seed: int) -> Iterator[Dataset]:
-    """The test set of the run with this seed: all sentences, if there are at most `test_size`."""
-    if grammar.sentence_count <= test_size:
-        return enumerated_parts(grammar)
-    return sampled_parts(grammar, test_size, stream(seed, "test"))
-
-
 def evaluate(
     network: nn.Module,
     grammar: Grammar,
     training: Dataset | None = None,
     *,
     seed: int = 0,
-    test_size: int = TEST_SIZE,
+    test_size: int | None = None,
     whitening: str = "variance",
 ) -> Evaluation:
-    """Test any module that maps `encode(tokens)` to logits. A tie for the best class is an error."""
-    test_size = as_integer("test_size", test_size, 1)
-    total = wrong = unseen = unseen_wrong = 0.0
-    for part in held_out_parts(grammar, test_size, seed):
-        errors = part.weights * mistakes(network, part, grammar.rhm.v, whitening)
-        absent = slice(None) if training is None else ~training.contains(part.tokens)
-        total += float(part.weights.sum())
-        wrong += float(errors.sum())
-        unseen += float(part.weights[absent].sum())
-        unseen_wrong += float(errors[absent].sum())
-    error = wrong / total
+    """Test any module that maps `encode(tokens)` to logits. A tie for the best class is an error.
+
+    By default, as many sentences are tested as it takes to know the error to about 1.5% of its value.
+    """
+
+    def measure(trees: Trees) -> dict[str, FloatArray | BoolArray]:
+        numbers, examples = number_rows(trees.tokens)
+        distinct = Dataset(trees.tokens[examples], trees.labels[examples], np.ones(len(examples)))
+        wrong = mistakes(network, distinct, grammar.rhm.v, whitening)
+        unseen = np.ones_like(wrong) if training is None else ~training.contains(distinct.tokens)
+        return {"error": wrong[numbers], "unseen": unseen[numbers], "unseen_error": (wrong & unseen)[numbers]}
+
+    size = None if test_size is None else as_integer("test_size", test_size, 1)
+    survey = Survey(RankStrata(grammar, grammar.rhm.layer or 1), measure, size, seed)
+    unseen = survey.mean("unseen")
     return Evaluation(
-        error=error,
-        error_se=0.0 if grammar.sentence_count <= test_size else math.sqrt(error * (1 - error) / test_size),
-        error_unseen=unseen_wrong / unseen if unseen else None,
-        unseen_share=unseen / total,
+        error=survey.mean("error"),
+        error_se=survey.standard_error,
+        error_unseen=survey.mean("unseen_error") / unseen if unseen else None,
+        unseen_share=unseen,
+        error_by_rank=ranks_as_text(survey.by_rank("error")),
     )
