@@ -58,7 +58,7 @@ def _weight_bytes(settings: Settings) -> float:
 
 def _table_bytes(settings: Settings, budget: int) -> float:
     """Tables, their gradients and temporaries, for training or for testing."""
-    tested = replace(settings, P=max(settings.P, settings.recipe.test_size))
+    tested = replace(settings, P=max(settings.P, settings.recipe.test_size or 2**18))
     rows = settings.rhm.s * sum(distinct_subtrees(tested, typical=False))
     return 2 * min(budget, 8 * rows * settings.recipe.width)
 

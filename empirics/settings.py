@@ -13,14 +13,16 @@ from zipf_rhm.theory.grammar.grammar import SAMPLER_VERSION, Grammar
 from zipf_rhm.theory.grammar.rhm import RHM, Number
 
 # Part of a stored run's name: raise it whenever the same settings start to train differently.
-TRAINER_VERSION = 1
+TRAINER_VERSION = 2
+# The paper's protocol is fixed, and so are the names of its runs.
+PAPER_TRAINER_VERSION = 1
 
 PROTOCOLS = ("converged", "paper")
 WHITENINGS = ("variance", "norm")
-PRECISIONS = ("float32", "float64", "bfloat16")
+PRECISIONS = ("auto", "float32", "float64", "bfloat16")
 NETWORKS = ("cnn", "fcn")
 PAPER_STEPS = 30_000
-TEST_SIZE = 2_000_000
+PAPER_TEST_SIZE = 2_000_000
 
 
 class TrainingOptions(TypedDict, total=False):
@@ -53,7 +55,7 @@ class Recipe:
     whitening: str
     precision: str
     batch_size: int | None
-    test_size: int
+    test_size: int | None
 
     @classmethod
     def resolve(cls, rhm: RHM, options: TrainingOptions, network: str = "cnn") -> "Recipe":
@@ -62,7 +64,8 @@ class Recipe:
             require_choice("option", name, TrainingOptions.__annotations__)
         protocol = _choice(given, "protocol", PROTOCOLS)
         width = as_integer("width", given.get("width", default_width(rhm)), 1)
-        paper = protocol == "paper"
+        if paper := protocol == "paper":
+            given = {"precision": "float32", "test_size": PAPER_TEST_SIZE} | given
         return cls(
             network=network,
             protocol=protocol,
@@ -77,7 +80,7 @@ class Recipe:
             whitening=_choice(given, "whitening", WHITENINGS),
             precision=_choice(given, "precision", PRECISIONS),
             batch_size=as_integer("batch_size", given["batch_size"], 1) if "batch_size" in given else None,
-            test_size=as_integer("test_size", given.get("test_size", TEST_SIZE), 1),
+            test_size=as_integer("test_size", given["test_size"], 1) if "test_size" in given else None,
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -105,7 +108,7 @@ class Settings:
             "P": self.P,
             "seed": self.seed,
             "sampler_version": SAMPLER_VERSION,
-            "trainer_version": TRAINER_VERSION,
+            "trainer_version": PAPER_TRAINER_VERSION if self.recipe.protocol == "paper" else TRAINER_VERSION,
         }
 
     def grammar(self) -> Grammar:
@@ -136,7 +139,7 @@ def default_rate(rhm: RHM, network: str, protocol: str, width: int) -> float:
         return width
     # Up to two layers, the rate changes the number of steps but hardly the error. Deeper networks generalise
     # better at higher rates, so there it is held where the errors are those of a slow, standard Adam.
-    return 0.5 if rhm.L <= 2 else 0.15
+    return 0.5 if rhm.L <= 2 else 0.1 if rhm.L == 3 else 0.09
 
 
 def default_sizes(rhm: RHM) -> list[int]:

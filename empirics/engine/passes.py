@@ -11,7 +11,10 @@ from zipf_rhm.empirics.dataset import Dataset
 from zipf_rhm.empirics.devices import table_budget
 from zipf_rhm.empirics.engine.operations import MAX_LANES, Operations, Picks
 from zipf_rhm.empirics.engine.subtrees import Subtrees, join_plans, stack_padded
-from zipf_rhm.empirics.networks.modules import CNN, whitening_gain
+from zipf_rhm.empirics.networks.modules import CNN, hidden_value, whitening_gain
+
+# Minibatches are padded to a few recurring shapes, since a CPU compiles a bfloat16 product for each shape.
+MINIBATCH_ROW_MULTIPLE = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +51,7 @@ class Engine:
         self.width, self.v, self.s = networks[0].filters[0].shape
         self.L = len(networks[0].filters)
         self.gain = whitening_gain(self.v, whitening) / math.sqrt(self.v * self.s)
+        self.hidden_gain = hidden_value(self.v, whitening) / math.sqrt(self.v * self.s)
         self.scale = 1 / math.sqrt(self.width * self.s)
 
         # Per layer (runs * s, inputs, width), then the readout (runs, classes, width): views of one vector.
@@ -57,34 +61,48 @@ class Engine:
         self.gradient = torch.zeros_like(self.parameters)
         self._weights, self._d_weights = self.split(self.parameters), self.split(self.gradient)
         self.device, self.precision = self.parameters.device, precision or self.parameters.dtype
+        self.readout_size = self._weights[-1].numel()
 
-        budget = budget or table_budget(self.device)
-        self.chunks = list(self._plan(datasets, budget))
+        self._budget = budget or table_budget(self.device)
+        self._buffers: dict[tuple[str, int], Tensor] = {}
+        self._place(datasets, 1)
+        self.capturable = self._resident
+
+    def load(self, datasets: Sequence[Dataset]) -> None:
+        """Replace the data, as for each minibatch. Its sentences may repeat, and come in any order."""
+        self._place(datasets, MINIBATCH_ROW_MULTIPLE)
+        self.capturable = False
+
+    def _place(self, datasets: Sequence[Dataset], row_multiple: int) -> None:
+        # A hidden token has the id v, and a table row of its own.
+        self._symbols = self.v + any(bool(data.tokens.max() == self.v) for data in datasets)
+        self.chunks = list(self._plan(datasets, row_multiple))
         # The indices of data too large for the device stay on the host, and travel chunk by chunk.
         index_bytes = 3 * sum(picks.rows.nbytes for chunk in self.chunks for picks in chunk.picks)
-        self.capturable = len(self.chunks) == 1 or index_bytes <= budget
-        if self.capturable:
+        self._resident = len(self.chunks) == 1 or index_bytes <= self._budget
+        if self._resident:
             self.chunks = [chunk.to(self.device) for chunk in self.chunks]
-        self._buffers: dict[tuple[str, int], Tensor] = {}
 
     def split(self, vector: Tensor) -> list[Tensor]:
         """`parameters` or `gradient` as one view per layer."""
         parts = vector.split([shape.numel() for shape in self._shapes])  # type: ignore[no-untyped-call]
         return [part.view(shape) for part, shape in zip(parts, self._shapes, strict=True)]
 
-    def _plan(self, datasets: Sequence[Dataset], budget: int) -> Iterator[Chunk]:
+    def _plan(self, datasets: Sequence[Dataset], row_multiple: int) -> Iterator[Chunk]:
         trees = [Subtrees.of(data.tokens, self.s, self.L) for data in datasets]
         weights = [data.weights / (data.weights.sum() or 1) for data in datasets]
         if len(trees) == 1:
             # Each row is held twice: as a value and as a gradient.
-            max_rows = budget // (2 * self.width * self.parameters.element_size())
+            max_rows = self._budget // (2 * self.width * self.parameters.element_size())
             cost = self.operations.sentence_cost * (1 + self._shapes[-1][1] / self.width)
             parts = ((part, [plan]) for part, plan in trees[0].chunks(max_rows, cost))
         else:
             parts = ((part, [tree.plan(part) for tree in trees]) for part in [slice(None)])
         for part, plans in parts:
-            layers = join_plans(plans, self.v, MAX_LANES)
-            table_rows = [len(trees) * self.s * n for n in (self.v, *(rows.shape[1] for rows in layers[:-1]))]
+            layers = join_plans(plans, self._symbols, MAX_LANES, row_multiple)
+            table_rows = [
+                len(trees) * self.s * n for n in (self._symbols, *(rows.shape[1] for rows in layers[:-1]))
+            ]
             labels = stack_padded([data.labels[part] for data in datasets], "edge", multiple=MAX_LANES)
             shares = stack_padded([w[part] for w in weights], "constant", multiple=MAX_LANES)
             yield Chunk(
@@ -102,7 +120,10 @@ class Engine:
 
     def _tables(self, chunk: Chunk, weights: list[Tensor]) -> list[Tensor]:
         # A whitened one-hot token selects one row of the centred filter.
-        tables = [_centred(self._weights[0]).mul_(self.gain).view(-1, self.width).to(self.precision)]
+        tokens = _centred(self._weights[0]).mul_(self.gain)
+        if self._symbols > self.v:
+            tokens = torch.cat([tokens, self._weights[0].sum(1, keepdim=True).mul_(self.hidden_gain)], 1)
+        tables = [tokens.view(-1, self.width).to(self.precision)]
         for l in range(1, self.L):
             groups, rows, _ = chunk.picks[l - 1].rows.shape
             tables.append(self._buffer("table", l, groups * rows, self.precision))
@@ -113,7 +134,7 @@ class Engine:
     def _passes(self) -> Iterator[tuple[Chunk, list[Tensor], list[Tensor]]]:
         weights = [weight.to(self.precision) for weight in self._weights]
         for stored in self.chunks:
-            chunk = stored if self.capturable else stored.to(self.device)
+            chunk = stored if self._resident else stored.to(self.device)
             yield chunk, weights, self._tables(chunk, weights)
 
     @torch.inference_mode()
@@ -148,7 +169,10 @@ class Engine:
                     self._d_weights[l],
                     d_tables[l - 1],
                 )
-            d_tokens = _first(d_tables[0], tables[0].shape[0]).view(self._shapes[0])
+            d_tokens = _first(d_tables[0], tables[0].shape[0]).view(-1, self._symbols, self.width)
+            if self._symbols > self.v:
+                self._d_weights[0].add_(d_tokens[:, self.v :], alpha=self.hidden_gain)
+                d_tokens = d_tokens[:, : self.v]
             self._d_weights[0].add_(_centred(d_tokens), alpha=self.gain)
         return sum(losses[1:], losses[0])
 

@@ -10,10 +10,23 @@ from zipf_rhm.empirics.dataset import Dataset
 from zipf_rhm.empirics.engine.operations import Operations
 from zipf_rhm.empirics.engine.passes import Engine
 from zipf_rhm.empirics.networks.modules import CNN
+from zipf_rhm.empirics.settings import Recipe
 from zipf_rhm.theory.grammar.rhm import RHM
 
 # Relative distance between gradients. It allows for the few ReLUs that rounding flips.
 TOLERANCE = {torch.float32: 5e-3, torch.bfloat16: 0.15}
+
+
+def choose_precision(recipe: Recipe, device: torch.device) -> torch.dtype:
+    """`auto` is bfloat16 for the engine on hardware that multiplies it natively, and float32 otherwise."""
+    if recipe.precision != "auto":
+        precision: torch.dtype = getattr(torch, recipe.precision)
+        return precision
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device) >= (8, 0)
+    else:
+        native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return torch.bfloat16 if native and recipe.on_subtrees else torch.float32
 
 
 def discrepancy(

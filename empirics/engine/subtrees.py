@@ -75,14 +75,14 @@ def stack_padded(arrays: Sequence[NDArray[Any]], mode: Any, axis: int = 0, multi
     return np.stack(padded)
 
 
-def join_plans(plans: Sequence[list[IntArray]], v: int, multiple: int) -> list[IntArray]:
+def join_plans(plans: Sequence[list[IntArray]], v: int, multiple: int, row_multiple: int) -> list[IntArray]:
     """The plans of several runs as one: per layer, (runs * slots, rows, s) indices into the flat table.
 
-    The sentences are padded to a `multiple`.
+    The sentences are padded to a `multiple`, and the rows of hidden layers to a `row_multiple`.
     """
     joined, table_rows = [], v
     for l, layer in enumerate(zip(*plans, strict=True), 1):
-        picks = stack_padded(layer, "edge", axis=1, multiple=multiple if l == len(plans[0]) else 1)
+        picks = stack_padded(layer, "edge", axis=1, multiple=multiple if l == len(plans[0]) else row_multiple)
         runs, slots, rows, s = picks.shape
         picks += np.arange(runs * s).reshape(runs, 1, 1, s) * table_rows
         joined.append(picks.reshape(runs * slots, rows, s))

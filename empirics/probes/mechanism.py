@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import torch
 
-from zipf_rhm.arrays import FloatArray, IntArray
+from zipf_rhm.arrays import IntArray
 from zipf_rhm.empirics.dataset import Dataset, stream
 from zipf_rhm.empirics.networks.modules import CNN, encode
+from zipf_rhm.empirics.strata import RankStrata
 from zipf_rhm.empirics.training.scoring import mistakes
 from zipf_rhm.errors import InputError
 from zipf_rhm.exact_numbers import as_integer
@@ -39,26 +40,6 @@ def _layer_and_ranks(rhm: RHM, layer: int | None, ranks: Iterable[int] | None) -
     return layer, chosen
 
 
-def _draw(f: FloatArray, allowed: IntArray, shape: tuple[int, ...], rng: np.random.Generator) -> IntArray:
-    return np.asarray(rng.choice(allowed, shape, p=f[allowed] / f[allowed].sum()))
-
-
-def ranks_with_rarest(
-    f: FloatArray, k: int, shape: tuple[int, int], rng: np.random.Generator
-) -> tuple[IntArray, float]:
-    """Rows of ranks of law `f`, given that the rarest in a row is `k` (from 0); and the chance of that."""
-    order = np.argsort(-f, kind="stable")
-    commoner = order[: order.tolist().index(k)]
-    below, (rows, n) = f[commoner].sum(), shape
-    # Chances that k first appears at each place: commoner rules before it, and none rarer after it.
-    first = below ** np.arange(n) * f[k] * (below + f[k]) ** np.arange(n - 1, -1, -1)
-    place = rng.choice(n, (rows, 1), p=first / first.sum())
-    ranks = _draw(f, np.append(commoner, k), shape, rng)
-    if len(commoner):
-        ranks = np.where(np.arange(n) < place, _draw(f, commoner, shape, rng), ranks)
-    return np.where(np.arange(n) == place, k, ranks), float(first.sum())
-
-
 def error_by_rank(
     run: "Run", layer: int | None = None, ranks: Iterable[int] | None = None, samples: int = 4000
 ) -> pd.DataFrame:
@@ -70,12 +51,11 @@ def error_by_rank(
     grammar, settings, rows = run.grammar, run.settings, []
     layer, ranks = _layer_and_ranks(grammar.rhm, layer, ranks)
     rng = np.random.default_rng(stream(settings.seed, "probes"))
-    trees = grammar.sample(as_integer("samples", samples, 1), rng.integers(2**63))
+    strata, samples = RankStrata(grammar, layer, pooled=False), as_integer("samples", samples, 1)
     for rank in ranks:
-        choices = list(trees.ranks)
-        f = grammar.rhm.probabilities[layer - 1]
-        choices[layer - 1], share = ranks_with_rarest(f, rank - 1, choices[layer - 1].shape, rng)
-        data = Dataset.of(grammar.expand(trees.labels, choices).tokens, trees.labels)
+        chosen = np.equal(strata.ranks, rank)
+        trees, share = strata.sample(samples * chosen, rng), strata.shares[chosen].item()
+        data = Dataset.of(trees.tokens, trees.labels)
         wrong = mistakes(run.network, data, grammar.rhm.v, settings.recipe.whitening)
         error = float(np.average(wrong, weights=data.weights))
         rows.append(

@@ -18,7 +18,7 @@ BLOCK_FLOATS = {"cpu": 2**22, "cuda": 2**28}
 class DenseLearner:
     """One module and its data. Minibatches of `batch_size` are drawn from the data with replacement."""
 
-    capturable = False
+    capturable, readout_size = False, 0
 
     def __init__(
         self,

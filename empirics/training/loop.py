@@ -26,6 +26,7 @@ class Learner(Protocol):
     parameters: Tensor
     gradient: Tensor
     capturable: bool
+    readout_size: int
 
     def backward(self) -> Tensor:
         """Fill `gradient`, and return each run's loss on the batch."""
@@ -52,7 +53,8 @@ class Stepper:
     """Takes `CHECK_EVERY` steps at a time; on a GPU, as one CUDA graph."""
 
     def __init__(self, learner: Learner, recipe: Recipe) -> None:
-        self.learner, self.optimiser = learner, Optimiser(learner.parameters, learner.gradient, recipe)
+        self.learner = learner
+        self.optimiser = Optimiser(learner.parameters, learner.gradient, recipe, learner.readout_size)
         self.coefficients = learner.parameters.new_zeros(CHECK_EVERY, 2)
         self.latest, self.steps = learner.backward().clone(), 0
         self.graph: torch.cuda.CUDAGraph | None = None

@@ -7,12 +7,15 @@ from torch import Tensor
 
 from zipf_rhm.empirics.settings import PAPER_STEPS, Recipe
 
-WARM_UP_STEPS = 100
+WARM_UP_STEPS = 20
+# The readout sets the scale of the logits, so a faster one reaches the loss target sooner. It has far less
+# effect on the test error than faster filters have.
+READOUT_RATE_FACTOR = 3
 # At a constant rate, the loss of a large grammar can oscillate for ever. So a long run lowers it as 1/step.
-COOLING_FROM, LOWEST_SHARE = 400, 0.1
+COOLING_FROM, LOWEST_SHARE = 200, 0.1
 # Gradients shrink exponentially as the loss falls. With Adam's usual 0.999 and 1e-8, the steps would shrink
 # with them, and a run would take two to four times as many.
-MOMENTUM, SQUARE_MOMENTUM = 0.9, 0.95
+MOMENTUM, SQUARE_MOMENTUM = 0.9, 0.9
 EPSILON = 1e-12
 
 
@@ -23,8 +26,10 @@ class Optimiser:
     is avoided because it costs a second to import and, on small grammars, as much as the gradient per step.
     """
 
-    def __init__(self, parameters: Tensor, gradient: Tensor, recipe: Recipe) -> None:
+    def __init__(self, parameters: Tensor, gradient: Tensor, recipe: Recipe, readout_size: int = 0) -> None:
+        """The last `readout_size` parameters are the CNN's readout."""
         self.parameters, self.gradient, self.recipe = parameters, gradient, recipe
+        self.readout_direction = gradient[len(gradient) - readout_size :]
         self.moments = [torch.zeros_like(parameters) for _ in range(0 if recipe.protocol == "paper" else 2)]
 
     def coefficients(self, step: int) -> tuple[float, float]:
@@ -46,4 +51,5 @@ class Optimiser:
             mean.lerp_(direction, 1 - MOMENTUM)
             square.lerp_(direction.square_(), 1 - SQUARE_MOMENTUM)
             torch.div(mean, torch.sqrt(square, out=direction).add_(epsilon), out=direction)
+            self.readout_direction.mul_(READOUT_RATE_FACTOR)
         self.parameters.addcmul_(direction, size, value=-1)

@@ -12,7 +12,7 @@ from zipf_rhm.empirics.costs import devices_with_room, require_within_limits
 from zipf_rhm.empirics.dataset import Dataset, stream, training_set
 from zipf_rhm.empirics.devices import choose_devices, device_name
 from zipf_rhm.empirics.engine.passes import Engine
-from zipf_rhm.empirics.engine.selection import choose_operations
+from zipf_rhm.empirics.engine.selection import choose_operations, choose_precision
 from zipf_rhm.empirics.networks.factories import Factory, as_factory, network_name, seeded
 from zipf_rhm.empirics.networks.modules import CNN
 from zipf_rhm.empirics.outcome import Outcome
@@ -45,14 +45,14 @@ def _fit(
     batch: Sequence[Settings], datasets: Sequence[Dataset], factory: Factory, device: torch.device
 ) -> tuple[Sequence[nn.Module], list[Ending], float]:
     rhm, recipe = batch[0].rhm, batch[0].recipe
-    precision = getattr(torch, recipe.precision)
+    precision = choose_precision(recipe, device)
     dtype = torch.promote_types(precision, torch.float32)
     if recipe.on_subtrees:
         networks = []
         for settings in batch:
             with seeded(settings.seed):
                 networks.append(CNN(settings.rhm, recipe.width).to(device, dtype))
-        operations = choose_operations(device, precision, rhm.s, recipe.width, rhm.n_c)
+        operations = choose_operations(device, precision, rhm.s, recipe.width, networks[0].readout.shape[1])
         return networks, *optimise(
             Engine(networks, datasets, recipe.whitening, precision, operations), recipe
         )

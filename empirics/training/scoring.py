@@ -63,7 +63,7 @@ def evaluate(
         return {"error": wrong[numbers], "unseen": unseen[numbers], "unseen_error": (wrong & unseen)[numbers]}
 
     size = None if test_size is None else as_integer("test_size", test_size, 1)
-    survey = Survey(RankStrata(grammar, grammar.rhm.layer or 1), measure, size, seed)
+    survey = Survey(RankStrata(grammar, grammar.rhm.rare_layer or 1), measure, size, seed)
     unseen = survey.mean("unseen")
     return Evaluation(
         error=survey.mean("error"),

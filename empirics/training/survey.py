@@ -68,7 +68,9 @@ class Survey:
         strata, weights = self.strata.of(trees), np.broadcast_to(weights, len(trees))
         self._weights += np.bincount(strata, weights, len(self.strata))
         for name, values in self._measure(trees).items():
-            self._sums[name] = self._sums.get(name, 0) + np.bincount(strata, weights * values, len(self.strata))
+            self._sums[name] = self._sums.get(name, 0) + np.bincount(
+                strata, weights * values, len(self.strata)
+            )
 
     def _stratum_means(self, name: str) -> FloatArray:
         return self._sums[name] / np.where(self._weights > 0, self._weights, 1)

@@ -46,10 +46,14 @@ class SweepOptions:
         str | None, Option(metavar="LOSS", help="Training loss to reach.  [default: by protocol]")
     ] = None
     whitening: Annotated[str, Option(metavar="NAME", help="Tokens have unit variance or norm.")] = "variance"
-    precision: Annotated[str, Option(metavar="NAME", help="float32, float64 or bfloat16.")] = "float32"
+    precision: Annotated[
+        str | None, Option(metavar="NAME", help="auto, float32, float64 or bfloat16.  [default: by protocol]")
+    ] = None
     network: Annotated[str, Option(metavar="NAME", help="cnn, fcn or your own module:factory.")] = "cnn"
     batch_size: Annotated[str | None, Option(metavar="N", help="Minibatch.  [default: full batch]")] = None
-    test_size: Annotated[str, Option(metavar="N", help="Test sentences, unless all are fewer.")] = "2e6"
+    test_size: Annotated[
+        str | None, Option(metavar="N", help="Test sentences, unless all are fewer.  [default: as needed]")
+    ] = None
     history: Annotated[bool, Option("--history", help="Store each run's losses over its steps.")] = False
     keep_weights: Annotated[bool, Option("--keep-weights", help="Store each trained network.")] = False
     device: options.Device = "auto"

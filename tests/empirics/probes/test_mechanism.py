@@ -1,27 +1,10 @@
-from collections import Counter
 from dataclasses import replace
-from itertools import product
 
-import numpy as np
 import pytest
 import torch
-from scipy import stats
 
 from zipf_rhm import RHM, InputError
 from zipf_rhm.empirics import CNN, error_by_rank, synonym_sensitivity, train
-from zipf_rhm.empirics.probes.mechanism import ranks_with_rarest
-
-
-@pytest.mark.parametrize("k", range(3))
-def test_ranks_follow_their_law_given_the_rarest(k):
-    f = np.array([0.3, 0.1, 0.6])
-    rows = {row: f[list(row)].prod() for row in product(range(3), repeat=3) if f[list(row)].min() == f[k]}
-    drawn, share = ranks_with_rarest(f, k, (20_000, 3), np.random.default_rng(0))
-    counts = Counter(map(tuple, drawn.tolist()))
-    assert share == pytest.approx(sum(rows.values()))
-    assert counts.keys() == rows.keys()
-    expected = [20_000 * p / share for p in rows.values()]
-    assert len(rows) == 1 or stats.chisquare([counts[row] for row in rows], expected).pvalue > 1e-3
 
 
 @pytest.mark.parametrize("layer", [1, 2])

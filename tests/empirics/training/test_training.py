@@ -34,8 +34,10 @@ def test_the_loop_takes_the_steps_of_torch_optim(protocol, dense):
         optimiser = torch.optim.SGD(theirs.parameters(), 16)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 30_000)
     else:
-        optimiser = torch.optim.Adam(theirs.parameters(), recipe.rate, (MOMENTUM, SQUARE_MOMENTUM), EPSILON)
-        schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: (step + 1) / 100)
+        readout = {"params": [theirs.readout], "lr": recipe.rate * (1 if dense else 3)}
+        groups = [{"params": theirs.filters}, readout]
+        optimiser = torch.optim.Adam(groups, recipe.rate, (MOMENTUM, SQUARE_MOMENTUM), EPSILON)
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min(1, (step + 1) / 20))
     trees = SMALL.grammar(0).sample(200, stream(0, "train"))
     inputs, labels = encode(torch.tensor(trees.tokens), 4, dtype=torch.float64), torch.tensor(trees.labels)
     for _ in range(25):
@@ -82,7 +84,7 @@ def test_the_defaults_converge(rhm):
 
 def test_adams_rate_warms_up_holds_and_cools():
     optimiser = Optimiser(torch.zeros(1), torch.zeros(1), Recipe.resolve(SMALL, {"rate": 1}))
-    rates = [optimiser.coefficients(step - 1)[0] for step in (200, 400, 800, 10_000)]
+    rates = [optimiser.coefficients(step - 1)[0] for step in (100, 200, 400, 10_000)]
     assert rates == pytest.approx([1, 1, 0.5, 0.1], rel=1e-3)
 
 
