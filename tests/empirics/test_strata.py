@@ -8,7 +8,7 @@ from zipf_rhm import RHM
 from zipf_rhm.empirics.strata import RankStrata
 
 
-@pytest.mark.parametrize(("stratum", "rule"), enumerate([2, 0, 1]))
+@pytest.mark.parametrize(("stratum", "rule"), [(0, 2), (1, 0), (2, 1)])
 def test_sentences_follow_their_law_given_the_rarest_rule(stratum, rule):
     f = np.array([0.3, 0.1, 0.6])
     grammar = RHM(n_c=2, v=3, s=3, probabilities=[["3/10", "1/10", "3/5"], ["1/2", "1/3", "1/6"]]).grammar(0)
