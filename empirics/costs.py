@@ -1,37 +1,64 @@
-"""Heuristic estimates of a run's work and memory: for ordering, batching and refusing runs beforehand."""
+"""Heuristic estimates of a run's work, counted before it starts and without torch."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from itertools import groupby
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 
-import torch
+import numpy as np
 
-from zipf_rhm.empirics.devices import CPU_TABLE_BYTES, free_gpu_bytes, table_budget
+from zipf_rhm.arrays import FloatArray
 from zipf_rhm.empirics.settings import Settings
-from zipf_rhm.errors import InputError, require_memory
-from zipf_rhm.theory.grammar.grammar import MAX_LENGTH
+from zipf_rhm.theory.grammar.rhm import RHM
 
-MAX_P = 10**10
-WORKER_BYTES = 2**29
-MAX_BATCH_RUNS = 64
-# Weights and activations of a batch of runs; beyond this a GPU is busy anyway.
-MAX_BATCH_FLOATS = 2**27
 TYPICAL_STEPS, TYPICAL_FLOPS_PER_CORE = 150, 6e10
+# The grid of -ln(probability) on which subtrees are counted. Rarer ones are never drawn twice.
+SURPRISES = np.arange(0, 40, 0.1)
+# t threads are t^0.8 times faster than one, on the work that they can share.
+THREAD_POWER = 0.8
 
 
-def distinct_subtrees(settings: Settings, *, typical: bool) -> list[float]:
-    """Per height from 1 to L: a bound, or else an estimate that discounts rare rules by their entropy."""
-    rhm, counts, log_variants = settings.rhm, [], 0.0
-    for l, f in enumerate(rhm.probabilities, 1):
-        used = f[f > 0]
-        # The Renyi entropy of order 1/2 lies between the number of rules and the number of common ones.
-        log_variants = rhm.s * log_variants + (
-            2 * math.log((used**0.5).sum()) if typical else math.log(len(used))
-        )
-        possible = rhm.parents(l) * math.exp(min(log_variants, 100))
-        counts.append(min(possible, settings.P * rhm.choices(l)))
-    return counts
+@dataclass(frozen=True)
+class Work:
+    """Seconds on one core: those that threads cannot share, and those that they can."""
+
+    serial: float
+    parallel: float
+
+    def seconds(self, threads: int = 1) -> float:
+        return self.serial + self.parallel / math.pow(threads, THREAD_POWER)
+
+
+def _on_grid(probabilities: FloatArray) -> FloatArray:
+    """The total probability at each of `SURPRISES`, shared between the two nearest."""
+    p = probabilities[probabilities > math.exp(-SURPRISES[-2])]
+    above, below = np.modf(-np.log(p) / SURPRISES[1])
+    places = below.astype(int)
+    return np.bincount(np.r_[places, places + 1], np.r_[p * (1 - above), p * above], len(SURPRISES))
+
+
+@lru_cache(maxsize=256)
+def _subtree_spectra(rhm: RHM) -> list[FloatArray]:
+    """For each height, the law of a subtree's surprise given its root. It is a sum over the rules used."""
+    spectra = [_on_grid(np.ones(1))]
+    for f in rhm.probabilities:
+        spectrum = _on_grid(f)
+        for _ in range(rhm.s):
+            spectrum = np.convolve(spectrum, spectra[-1])[: len(SURPRISES)]
+        spectra.append(spectrum)
+    return spectra[1:]
+
+
+@lru_cache(maxsize=4096)
+def distinct_subtrees(rhm: RHM, P: float) -> tuple[float, ...]:
+    """How many different subtrees of each height from 1 to L are expected in P sentences."""
+    counts = []
+    for l, spectrum in enumerate(_subtree_spectra(rhm), 1):
+        draws = P * rhm.choices(l)
+        sightings = draws / rhm.parents(l) * np.exp(-SURPRISES)
+        repeated = spectrum @ (1 + np.expm1(-sightings) / sightings)
+        counts.append(max(1.0, draws * float(1 - repeated)))
+    return tuple(counts)
 
 
 def weight_count(settings: Settings) -> float:
@@ -41,100 +68,17 @@ def weight_count(settings: Settings) -> float:
     return width * (first + (rhm.L - 1) * fan * width + rhm.n_c)
 
 
-def core_seconds(settings: Settings) -> float:
-    rhm, width = settings.rhm, settings.recipe.width
-    *hidden, sentences = distinct_subtrees(settings, typical=True)
-    if settings.recipe.on_subtrees:
-        products = width * (rhm.s * sum(hidden) * width + sentences * (rhm.n_c + 20))
-    else:
-        products = min(sentences, 10 * (settings.recipe.batch_size or math.inf)) * weight_count(settings)
-    return 0.2 + TYPICAL_STEPS * 6 * products / TYPICAL_FLOPS_PER_CORE
+def _products(run: Settings, P: float) -> float:
+    rhm, width = run.rhm, run.recipe.width
+    *hidden, sentences = distinct_subtrees(rhm, P)
+    if run.recipe.on_subtrees:
+        return width * (rhm.s * sum(hidden) * width + sentences * (rhm.n_c + 20))
+    return sentences * weight_count(run)
 
 
-def _weight_bytes(settings: Settings) -> float:
-    # The module, the engine's copy, its gradient, Adam's two moments, and as much again in passing.
-    return 10 * weight_count(settings) * (8 if settings.recipe.precision == "float64" else 4)
-
-
-def _table_bytes(settings: Settings, budget: int) -> float:
-    """Tables, their gradients and temporaries, for training or for testing."""
-    tested = replace(settings, P=max(settings.P, settings.recipe.test_size or 2**18))
-    rows = settings.rhm.s * sum(distinct_subtrees(tested, typical=False))
-    return 2 * min(budget, 8 * rows * settings.recipe.width)
-
-
-def host_bytes(batch: Sequence[Settings]) -> float:
-    """What one worker needs. The runs of a batch share their tables' budget."""
-    sentences = sum(distinct_subtrees(run, typical=False)[-1] * (60 + 30 * run.rhm.length) for run in batch)
-    return WORKER_BYTES + sentences + sum(map(_weight_bytes, batch)) + _table_bytes(batch[0], CPU_TABLE_BYTES)
-
-
-def _gpu_bytes(batch: Sequence[Settings], device: torch.device) -> float:
-    return sum(map(_weight_bytes, batch)) + min(
-        2 * table_budget(device), sum(_table_bytes(run, table_budget(device)) for run in batch)
-    )
-
-
-def require_within_limits(settings: Settings) -> None:
-    rhm = settings.rhm
-    if settings.P > MAX_P:
-        raise InputError(f"P = {settings.P:.3g} is above the limit of {MAX_P:.0e}: give smaller sizes.")
-    if rhm.length > MAX_LENGTH:
-        raise InputError(f"sentences of {rhm.s}^{rhm.L} tokens are longer than {MAX_LENGTH}: lower s or L.")
-
-
-def _describe(run: Settings) -> str:
-    return f"the run at m = {run.rhm.m}, P = {run.P:.3g}, width = {run.recipe.width}"
-
-
-def devices_with_room(
-    batches: Sequence[Sequence[Settings]], devices: list[torch.device]
-) -> list[torch.device]:
-    """The devices that can take every batch: on a shared machine, some GPUs may be full. Refuse if none."""
-    largest = max(batches, key=host_bytes)
-    require_memory(_describe(largest[0]), host_bytes(largest), "lower P or the width")
-    if devices[0].type != "cuda":
-        return devices
-    largest = max(batches, key=lambda batch: _gpu_bytes(batch, devices[0]))
-    roomy = [device for device in devices if _gpu_bytes(largest, device) <= free_gpu_bytes(device)]
-    if not roomy:
-        best = max(devices, key=free_gpu_bytes)
-        what, remedy = (
-            f"on {best}, {_describe(largest[0])}",
-            "free the GPU, lower the width, or choose another device",
-        )
-        require_memory(what, _gpu_bytes(largest, best), remedy, free_gpu_bytes(best))
-    return roomy or devices
-
-
-def trainings(runs: Iterable[Settings]) -> list[list[Settings]]:
-    """The runs that each training yields, by rising P: one, or every P of a seed if it is online."""
-    found: dict[Settings, list[Settings]] = {}
-    for run in sorted(runs, key=lambda run: run.P):
-        found.setdefault(replace(run, P=0) if run.recipe.protocol == "online" else run, []).append(run)
-    return list(found.values())
-
-
-def in_batches(runs: Sequence[Settings]) -> list[list[Settings]]:
-    """Group small runs of one shape, recipe and rough size: a batch is padded to its largest run."""
-
-    def shape(settings: Settings) -> str:
-        rhm = settings.rhm
-        return repr((rhm.n_c, rhm.v, rhm.s, rhm.L, settings.recipe))
-
-    def floats(settings: Settings) -> float:
-        rows = settings.rhm.s * sum(distinct_subtrees(settings, typical=False))
-        return rows * settings.recipe.width + 4 * weight_count(settings)
-
-    joinable = [run for run in runs if run.recipe.on_subtrees and run.recipe.protocol != "online"]
-    batches = trainings(set(runs) - set(joinable))
-    for _, alike in groupby(sorted(joinable, key=lambda run: (shape(run), -floats(run))), shape):
-        room, largest = 0, 0.0
-        for run in alike:
-            if room <= 0 or floats(run) < largest / 4:
-                batches.append([])
-                largest = floats(run)
-                room = min(MAX_BATCH_RUNS, int(MAX_BATCH_FLOATS // largest))
-            batches[-1].append(run)
-            room -= 1
-    return batches
+def work_of(batch: Sequence[Settings], *, gpu: bool) -> Work:
+    products = 0.0
+    for run in batch[-1:] if batch[0].recipe.protocol == "online" else batch:
+        products += 3 * TYPICAL_STEPS * _products(run, min(run.P, run.recipe.batch_size or run.P))
+        products += _products(run, run.recipe.test_size or 1e5)
+    return Work(0.1, 2 * products / TYPICAL_FLOPS_PER_CORE / (100 if gpu else 1))

@@ -2,12 +2,22 @@
 
 import platform
 import re
+import subprocess
+from collections.abc import Sequence
 
 import torch
 
+from zipf_rhm.empirics.memory import (
+    CPU_TABLE_BYTES,
+    GPU_TABLE_SHARE,
+    Gpu,
+    gpus_with_room,
+    require_host_memory,
+)
+from zipf_rhm.empirics.settings import Settings
 from zipf_rhm.errors import InputError
 
-CPU_TABLE_BYTES = 2**29
+QUERY_SECONDS = 30
 
 
 def choose_devices(device: str | None) -> list[torch.device]:
@@ -25,17 +35,44 @@ def choose_devices(device: str | None) -> list[torch.device]:
 def table_budget(device: torch.device) -> int:
     """Bytes for the activations of one chunk. It ignores what is free, so that results do not vary."""
     if device.type == "cuda":
-        return int(torch.cuda.get_device_properties(device).total_memory) // 8
+        return int(torch.cuda.get_device_properties(device).total_memory) // GPU_TABLE_SHARE
     return CPU_TABLE_BYTES
 
 
-def free_gpu_bytes(device: torch.device) -> int:
-    """What torch holds in its cache is free to us too."""
-    return (
-        torch.cuda.mem_get_info(device)[0]
-        + torch.cuda.memory_reserved(device)
-        - torch.cuda.memory_allocated(device)
-    )
+def _free_bytes_by_uuid() -> dict[str, int]:
+    """From the driver's own tool, which opens no context. A GPU that it does not describe is left out."""
+    query = ["nvidia-smi", "--query-gpu=uuid,memory.free", "--format=csv,noheader,nounits"]
+    try:
+        lines = subprocess.run(query, capture_output=True, text=True, timeout=QUERY_SECONDS).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return {}
+    return {uuid: int(mebibytes) * 2**20 for uuid, mebibytes in re.findall(r"GPU-(\S+), (\d+)", lines)}
+
+
+def chosen_gpus(device: str | None) -> list[Gpu]:
+    """The GPUs among `choose_devices(device)`, with their memory. One that cannot be asked counts as empty.
+
+    `mem_get_info` opens a lasting context, which takes memory and shuts workers out of a GPU in exclusive
+    mode. So it is used only where this process has one already.
+    """
+    held = {gpu: torch.cuda.memory_reserved(gpu) for gpu in choose_devices(device) if gpu.type == "cuda"}
+    listed = {} if all(held.values()) else _free_bytes_by_uuid()
+    gpus = []
+    for gpu, cached in held.items():
+        properties = torch.cuda.get_device_properties(gpu)
+        if cached:
+            free = torch.cuda.mem_get_info(gpu)[0] + cached - torch.cuda.memory_allocated(gpu)
+        else:
+            free = listed.get(str(properties.uuid), properties.total_memory)
+        gpus.append(Gpu(str(gpu), properties.total_memory, free))
+    return gpus
+
+
+def device_with_room(batch: Sequence[Settings], device: str | None) -> torch.device:
+    """The first of `choose_devices(device)` that can take `batch`. Refuse if none can."""
+    require_host_memory([batch])
+    gpus = chosen_gpus(device)
+    return torch.device(gpus_with_room([batch], gpus)[0].name if gpus else "cpu")
 
 
 def device_name(device: torch.device) -> str:

@@ -18,9 +18,9 @@ def require_choice(name: str, value: object, choices: Collection[str]) -> None:
 def require_memory(what: str, needed: float, remedy: str, available: float | None = None) -> None:
     """Refuse work that needs more bytes than are `available` (by default, the free main memory)."""
     if available is None:
-        import psutil
+        from zipf_rhm.machine import free_memory
 
-        available = psutil.virtual_memory().available
+        available = free_memory()
     if needed > available:
         raise InputError(
             f"{what} needs about {needed / 1e9:.3g} GB, but {available / 1e9:.3g} GB are free: {remedy}."

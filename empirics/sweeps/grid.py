@@ -1,12 +1,12 @@
 """Sweeps over models, sizes and seeds, stored as they finish."""
 
 from collections.abc import Iterable, Sequence
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Unpack
 
 from zipf_rhm.empirics.results import Keep
 from zipf_rhm.empirics.settings import NETWORKS, Recipe, Settings, TrainingOptions, default_sizes
-from zipf_rhm.empirics.sweeps.storage import RunFolder, as_table
+from zipf_rhm.empirics.sweeps.scheduling import Request, fulfil, require_torch
+from zipf_rhm.empirics.sweeps.storage import RunFolder
 from zipf_rhm.errors import InputError
 from zipf_rhm.exact_numbers import as_fraction, as_integer
 from zipf_rhm.files import StrPath
@@ -18,11 +18,6 @@ if TYPE_CHECKING:
     from zipf_rhm.empirics.networks.factories import Factory
 
 MAX_RUNS = 1_000_000
-
-
-def require_torch() -> None:
-    if not (find_spec("torch") and find_spec("loky")):
-        raise InputError("training needs torch and loky, which are missing: install the extra `train`.")
 
 
 def _listed(name: str, values: Any) -> list[Any]:
@@ -39,7 +34,7 @@ def _sizes(rhm: RHM, sizes: list[Number] | None, x: list[Number] | None) -> list
         return [max(1, round(multiple * rhm.scale)) for multiple in multiples]
     # np.geomspace and its like give sizes that are not whole.
     return [
-        as_integer("P", round(P) if isinstance(P, float) and P < 1e18 else P, 1)
+        as_integer("P", round(P) if isinstance(P, float) and abs(P) < 1e18 else P, 1)
         for P in sizes or default_sizes(rhm)
     ]
 
@@ -97,21 +92,9 @@ def complete(
     progress: bool = True,
 ) -> "pd.DataFrame":
     """Compute the `runs` that `out` lacks, and return the table of them all. They share one `network`."""
-    folder, keep = RunFolder(out), Keep(history, keep_weights)
-    # A damaged record is better named now than after hours of training.
-    folder.read()
-    try:
-        if any(not folder.holds(run, keep) for run in runs):
-            require_torch()
-            from zipf_rhm.empirics.networks.factories import as_factory
-            from zipf_rhm.empirics.sweeps.scheduling import compute
-
-            compute(runs, folder, as_factory(network), device, scheduler, keep, progress)
-    finally:
-        if folder.records.is_dir():
-            folder.write_table()
-    stored = folder.read()
-    return as_table(stored[run.key] for run in runs)
+    request = Request(runs, RunFolder(out), network, device, scheduler, Keep(history, keep_weights))
+    fulfil(request, progress=progress)
+    return request.folder.table(runs)
 
 
 def sweep(

@@ -1,108 +1,129 @@
-"""Places where batches of runs are computed: this process, local worker processes, or a Dask cluster."""
+"""Places where jobs are computed: this process, local worker processes, or a Dask cluster."""
 
 import os
-import signal
-import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Protocol
+from typing import TYPE_CHECKING, Any
 
-import loky
-import torch
-
-from zipf_rhm.empirics.networks.factories import Factory
+from zipf_rhm.empirics.memory import Gpu
 from zipf_rhm.empirics.results import Keep, Result
-from zipf_rhm.empirics.settings import Settings
-from zipf_rhm.empirics.training.run import measure_batch
+from zipf_rhm.empirics.sweeps import worker
+from zipf_rhm.empirics.sweeps.layout import Job, Layout
 from zipf_rhm.errors import InputError
 
+if TYPE_CHECKING:
+    from zipf_rhm.empirics.networks.factories import Factory
+
 CONNECT_SECONDS = 15
+CENSUS_SECONDS = 3
+WORKER_ENVIRONMENT = {
+    **{f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENBLAS")},
+    # Loky takes a worker that grew by 300 MB for leaking, and replaces it. Ours grow with their runs.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",
+}
 
 
-class Pool(Protocol):
-    @property
-    def has_room(self) -> bool: ...
+class Pool:
+    def __init__(self, network: "str | Factory") -> None:
+        self.network = network
 
-    def submit(self, batch: Sequence[Settings], keep: Keep) -> Future[list[Result]]: ...
+    def has_room(self, job: Job) -> bool:
+        return True
+
+    def submit(self, job: Job, keep: Keep) -> Future[list[Result]]:
+        raise NotImplementedError
 
     def lost_worker(self, error: BaseException) -> bool:
-        """Whether `error` means that a worker died, so that its batch deserves another try."""
+        """Whether `error` means that a worker died, so that its job deserves another try."""
+        return False
+
+    def news(self) -> str | None:
+        """Asked while the sweep waits: what the user should be told, if anything."""
+        return None
+
+    def close(self) -> None:
+        pass
 
 
-class ThisProcess:
-    has_room = True
+class ThisProcess(Pool):
+    def __init__(self, network: "str | Factory", device: str) -> None:
+        super().__init__(network)
+        self.device = device
 
-    def __init__(self, factory: Factory, device: torch.device) -> None:
-        self.factory, self.device = factory, device
-
-    def submit(self, batch: Sequence[Settings], keep: Keep) -> Future[list[Result]]:
+    def submit(self, job: Job, keep: Keep) -> Future[list[Result]]:
         future: Future[list[Result]] = Future()
-        future.set_result(measure_batch(batch, self.factory, str(self.device), keep))
+        future.set_result(worker.measure(job.batch, self.network, self.device, keep, job.threads))
+        return future
+
+
+class LocalWorkers(Pool):
+    """One process for each device of a layout. With loky, a calling script needs no `__main__` guard."""
+
+    def __init__(self, network: "str | Factory", layout: Layout) -> None:
+        super().__init__(network)
+        self.layout = layout
+        self.executors: dict[int, Any] = {}
+        self.latest: dict[int, tuple[Job, Future[list[Result]]]] = {}
+
+    def _call(self, slot: int, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        import loky
+
+        if slot not in self.executors:
+            self.executors[slot] = loky.ProcessPoolExecutor(
+                1, initializer=worker.start, initargs=(os.getpid(),), env=WORKER_ENVIRONMENT
+            )
+        try:
+            future: Future[Any] = self.executors[slot].submit(function, *arguments)
+        except loky.BrokenProcessPool:
+            self.executors.pop(slot).shutdown(kill_workers=True)
+            return self._call(slot, function, *arguments)
+        return future
+
+    def start(self, count: int, device: str | None) -> Future[list[Gpu]]:
+        """Let `count` workers import torch side by side. The first says which GPUs `device` names."""
+        gpus = self._call(0, worker.gpus, device)
+        for slot in range(1, count):
+            self._call(slot, os.getpid)
+        return gpus
+
+    def use(self, layout: Layout) -> None:
+        self.layout = layout
+        self._stop([slot for slot in self.executors if slot >= len(layout.devices)])
+
+    def _busy(self) -> dict[int, Job]:
+        return {slot: job for slot, (job, future) in self.latest.items() if not future.done()}
+
+    def has_room(self, job: Job) -> bool:
+        busy = self._busy().values()
+        threads = job.threads + sum(other.threads for other in busy)
+        return len(busy) < len(self.layout.devices) and threads <= self.layout.cores
+
+    def submit(self, job: Job, keep: Keep) -> Future[list[Result]]:
+        slot = min(set(range(len(self.layout.devices))) - self._busy().keys())
+        device = self.layout.devices[slot]
+        future = self._call(slot, worker.measure, job.batch, self.network, device, keep, job.threads)
+        self.latest[slot] = job, future
         return future
 
     def lost_worker(self, error: BaseException) -> bool:
-        return False
+        from loky.process_executor import TerminatedWorkerError
 
+        return isinstance(error, TerminatedWorkerError)
 
-def _start_worker(parent: int) -> None:
-    def follow_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    # Ctrl-C is the parent's to handle, and a worker must not outlive a parent that was killed.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=follow_parent, daemon=True).start()
-
-
-class LocalWorkers:
-    """One process for each entry of `devices`. With loky, a calling script needs no `__main__` guard."""
-
-    def __init__(self, factory: Factory, devices: Sequence[torch.device], threads: int) -> None:
-        self.factory, self.devices, self.threads = factory, devices, threads
-        self.executors: dict[int, loky.ProcessPoolExecutor] = {}
-        self.latest: dict[int, Future[list[Result]]] = {}
-
-    def _idle(self) -> list[int]:
-        return [
-            slot for slot in range(len(self.devices)) if slot not in self.latest or self.latest[slot].done()
-        ]
-
-    @property
-    def has_room(self) -> bool:
-        return bool(self._idle())
-
-    def submit(self, batch: Sequence[Settings], keep: Keep) -> Future[list[Result]]:
-        slot = self._idle()[0]
-        if slot not in self.executors:
-            threads = {f"{library}_NUM_THREADS": str(self.threads) for library in ("OMP", "MKL", "OPENBLAS")}
-            self.executors[slot] = loky.ProcessPoolExecutor(
-                1, initializer=_start_worker, initargs=(os.getpid(),), env=threads
-            )
-        try:
-            self.latest[slot] = self.executors[slot].submit(
-                measure_batch, batch, self.factory, str(self.devices[slot]), keep
-            )
-        except loky.BrokenProcessPool:
+    def _stop(self, slots: list[int]) -> None:
+        for slot in slots:
             self.executors.pop(slot).shutdown(kill_workers=True)
-            return self.submit(batch, keep)
-        return self.latest[slot]
-
-    def lost_worker(self, error: BaseException) -> bool:
-        return isinstance(error, loky.process_executor.TerminatedWorkerError)
 
     def close(self) -> None:
-        for executor in self.executors.values():
-            executor.shutdown(kill_workers=True)
+        self._stop(list(self.executors))
 
 
-class Cluster:
+class Cluster(Pool):
     """Results return to the caller, so workers need no shared disk. Dask reruns a dead worker's tasks."""
 
-    has_room = True
-
-    def __init__(self, factory: Factory, address: str, device: str | None) -> None:
+    def __init__(self, network: "str | Factory", address: str, device: str | None) -> None:
+        super().__init__(network)
         try:
             from distributed import Client
         except ImportError:
@@ -115,11 +136,20 @@ class Cluster:
             raise InputError(
                 f"no Dask scheduler answers at {address} ({error}): check the address."
             ) from None
-        self.factory, self.device, self.executor = factory, device, self.client.get_executor(pure=False)
+        self.address, self.device, self.executor = address, device, self.client.get_executor(pure=False)
+        self.counted_at, self.had_workers = -float("inf"), True
 
-    def submit(self, batch: Sequence[Settings], keep: Keep) -> Future[list[Result]]:
+    def _require_scheduler(self) -> None:
+        if self.client.status != "running":
+            raise InputError(
+                f"the Dask scheduler at {self.address} has closed: start it again, and repeat the sweep. "
+                "Finished runs are stored."
+            )
+
+    def submit(self, job: Job, keep: Keep) -> Future[list[Result]]:
+        self._require_scheduler()
         future: Future[list[Result]] = self.executor.submit(
-            measure_batch, batch, self.factory, self.device, keep
+            worker.measure, job.batch, self.network, self.device, keep, None
         )
         return future
 
@@ -128,6 +158,19 @@ class Cluster:
 
         return isinstance(error, KilledWorker)
 
+    def news(self) -> str | None:
+        self._require_scheduler()
+        if time.monotonic() < self.counted_at + CENSUS_SECONDS:
+            return None
+        try:
+            has_workers = bool(self.client.nthreads())
+        except OSError:
+            return None  # it is closing, which the next call reports
+        lost_them = self.had_workers and not has_workers
+        self.counted_at, self.had_workers = time.monotonic(), has_workers
+        return f"The scheduler at {self.address} has no workers. Waiting for some." if lost_them else None
+
     def close(self) -> None:
-        self.executor.shutdown(wait=False)
+        if self.client.status == "running":
+            self.executor.shutdown(wait=False)
         self.client.close()

@@ -1,82 +1,118 @@
 """Computing the runs that a folder lacks, on every core, GPU or cluster worker."""
 
-from collections.abc import Iterator, Sequence
+import sys
+import threading
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
-import psutil
-import torch
-
-from zipf_rhm.empirics.costs import (
-    core_seconds,
-    devices_with_room,
-    host_bytes,
-    in_batches,
-    require_within_limits,
-    trainings,
-)
-from zipf_rhm.empirics.devices import choose_devices
-from zipf_rhm.empirics.networks.factories import Factory
+from zipf_rhm.empirics.memory import require_within_limits
 from zipf_rhm.empirics.results import Keep
 from zipf_rhm.empirics.settings import Settings
-from zipf_rhm.empirics.sweeps.dispatch import Batch, Dispatcher
+from zipf_rhm.empirics.sweeps import worker
+from zipf_rhm.empirics.sweeps.layout import Layout, in_order, jobs_of, on_cores, on_gpus
 from zipf_rhm.empirics.sweeps.pools import Cluster, LocalWorkers, Pool, ThisProcess
-from zipf_rhm.empirics.sweeps.progress import progress_report
 from zipf_rhm.empirics.sweeps.storage import RunFolder
+from zipf_rhm.errors import InputError
+from zipf_rhm.machine import usable_cores
 
-# A worker takes about two seconds to import torch, so less work than this is done sooner without any.
-MIN_SECONDS_FOR_WORKERS = 6.0
+if TYPE_CHECKING:
+    from zipf_rhm.empirics.networks.factories import Factory
 
-
-def _local_stages(
-    batches: list[Batch], factory: Factory, devices: list[torch.device], stack: ExitStack
-) -> Iterator[tuple[Pool, list[Batch]]]:
-    """Runs side by side use the cores best, but one that would outlast all the others gets them all."""
-    cores, costs = torch.get_num_threads(), [sum(map(core_seconds, batch)) for batch in batches]
-    alone = 0
-    if devices[0].type == "cpu":
-        while alone < len(costs) and costs[alone] > sum(costs[alone:]) / min(cores, len(costs) - alone):
-            alone += 1
-        devices = devices * cores
-    largest = max(map(host_bytes, batches[alone:]), default=1)
-    devices = devices[: max(1, min(len(batches) - alone, int(psutil.virtual_memory().available / largest)))]
-    if len(devices) == 1 or sum(costs[alone:]) < MIN_SECONDS_FOR_WORKERS:
-        alone = len(batches)
-    if shared := batches[alone:]:
-        workers = LocalWorkers(factory, devices, max(1, cores // len(devices)))
-        yield stack.enter_context(closing(workers)), shared
-        workers.close()
-    # Smallest first: an interrupted sweep then has the most to show.
-    yield ThisProcess(factory, devices[0]), batches[:alone][::-1]
+# Started before it is known whether there are GPUs, which would make most workers needless.
+MAX_EARLY_WORKERS = 8
 
 
-def compute(
-    runs: Sequence[Settings],
-    folder: RunFolder,
-    factory: Factory,
-    device: str | None,
-    scheduler: str | None,
-    keep: Keep,
-    progress: bool,
+@dataclass(frozen=True)
+class Request:
+    """The `runs` of a sweep, which share one `network`, and where they are computed and stored."""
+
+    runs: Sequence[Settings]
+    folder: RunFolder
+    network: "str | Factory" = "cnn"
+    device: str | None = None
+    scheduler: str | None = None
+    keep: Keep = Keep()  # noqa: RUF009  (it is frozen)
+
+    def missing(self) -> list[Settings]:
+        # A damaged record is better named now than after hours of training.
+        self.folder.read()
+        missing = [run for run in self.runs if not self.folder.holds(run, self.keep)]
+        for run in missing:
+            require_within_limits(run)
+        return missing
+
+
+def require_torch() -> None:
+    if not find_spec("torch"):
+        raise InputError("training needs torch, which is missing: install the extra `train`.")
+
+
+def available_cores() -> int:
+    """A script that has lowered torch's threads is taken at its word."""
+    torch = sys.modules.get("torch")
+    return min(usable_cores(), torch.get_num_threads()) if torch else usable_cores()
+
+
+def _local_pool(
+    request: Request, missing: list[Settings], stack: ExitStack, meanwhile: Callable[[], object] | None
+) -> tuple[Pool, Layout]:
+    require_torch()
+    cores, can_spawn = available_cores(), find_spec("loky") is not None
+    layout = on_cores(jobs_of(missing, gpu=False), cores)
+    workers = stack.enter_context(closing(LocalWorkers(request.network, layout)))
+    # If workers will train, this process has no use for torch, and they need not wait for it to import it.
+    early = (
+        can_spawn and cores > 1 and "torch" not in sys.modules and (meanwhile or layout.gains_from_workers)
+    )
+    if early:
+        asked = workers.start(min(len(layout.devices), MAX_EARLY_WORKERS), request.device)
+        _in_background(meanwhile, stack)
+    if gpus := asked.result() if early else worker.gpus(request.device):
+        layout = on_gpus(jobs_of(missing, gpu=True), gpus, cores)
+    if not early and not (can_spawn and layout.gains_from_workers):
+        return ThisProcess(request.network, layout.devices[0]), layout.alone()
+    if not early:
+        _in_background(meanwhile, stack)
+    workers.use(layout)
+    return workers, layout
+
+
+def _in_background(action: Callable[[], object] | None, stack: ExitStack) -> None:
+    if action:
+        thread = threading.Thread(target=action)
+        thread.start()
+        stack.callback(thread.join)
+
+
+def _compute(
+    request: Request, missing: list[Settings], visible: bool, meanwhile: Callable[[], object] | None
 ) -> None:
-    """Store every one of `runs` that `folder` lacks. All are checked before the first starts."""
-    missing = [run for run in runs if not folder.holds(run, keep)]
-    for run in missing:
-        require_within_limits(run)
-    devices = [] if scheduler else choose_devices(device)
-    on_gpus = str(devices[0] if devices else device).startswith("cuda")
-    batches = in_batches(missing) if on_gpus else trainings(missing)
-    if devices and batches:
-        devices = devices_with_room(batches, devices)
-    costs = {run: core_seconds(run) for run in missing}
-    batches.sort(key=lambda batch: -sum(costs[run] for run in batch))
+    from zipf_rhm.empirics.sweeps.dispatch import Dispatcher
+    from zipf_rhm.empirics.sweeps.progress import Progress
+
     with ExitStack() as stack:
-        if scheduler and missing:
-            stages: Iterator[tuple[Pool, list[Batch]]] = iter(
-                [(stack.enter_context(closing(Cluster(factory, scheduler, device))), batches)]
-            )
+        pool: Pool
+        if request.scheduler:
+            pool = stack.enter_context(closing(Cluster(request.network, request.scheduler, request.device)))
+            jobs, seconds = in_order(jobs_of(missing, gpu=str(request.device).startswith("cuda"))), None
         else:
-            stages = _local_stages(batches, factory, devices, stack) if missing else iter([])
-        folder.create()
-        report = stack.enter_context(progress_report(costs, len(runs) - len(missing), progress))
-        for pool, share in stages:
-            Dispatcher(folder, pool, keep, report).complete(share)
+            pool, layout = _local_pool(request, missing, stack, meanwhile)
+            jobs, seconds = layout.jobs, layout.seconds
+        request.folder.create()
+        stack.callback(request.folder.write_table)
+        with Progress(jobs, len(request.runs) - len(missing), seconds, visible=visible) as progress:
+            Dispatcher(request.folder, pool, request.keep, progress).complete(jobs)
+
+
+def fulfil(request: Request, *, progress: bool, meanwhile: Callable[[], object] | None = None) -> None:
+    """Store the runs that the folder lacks, and update its table. All are checked before the first starts.
+
+    `meanwhile` is done in this process if others train, and is otherwise left out.
+    """
+    if missing := request.missing():
+        _compute(request, missing, progress, meanwhile)
+    else:
+        request.folder.write_table()

@@ -59,10 +59,11 @@ class RunFolder:
     def __init__(self, path: StrPath) -> None:
         self.path = Path(path)
         self.records = self.path / "records"
+        self.locks = self.records / ".locks"
         self._opened: dict[Path, tuple[tuple[int, ...], Record]] = {}
 
     def create(self) -> None:
-        (self.records / ".locks").mkdir(parents=True, exist_ok=True)
+        self.locks.mkdir(parents=True, exist_ok=True)
 
     def file(self, settings: Settings) -> Path:
         return self.records / f"{settings.key}.json"
@@ -80,7 +81,7 @@ class RunFolder:
         """A lock shared by all sweeps in this folder. The system frees it if its holder is killed."""
         from filelock import FileLock
 
-        return FileLock(self.records / ".locks" / name)
+        return FileLock(self.locks / name)
 
     def store(self, settings: Settings, result: Result) -> None:
         path = self.file(settings)
@@ -112,8 +113,11 @@ class RunFolder:
         """Every stored run, by key."""
         return {path.stem: self._open(path) for path in sorted(self.records.glob("[!.]*.json"))}
 
-    def write_table(self) -> str:
-        """Bring `runs.csv` up to date, and return a fingerprint of its rows."""
+    def table(self, runs: Iterable[Settings]) -> "pd.DataFrame":
+        return as_table(self._open(self.file(run)) for run in runs)
+
+    def write_table(self) -> None:
+        """Bring `runs.csv` up to date."""
         self.create()
         # Locked, so that an older listing cannot overwrite a newer one.
         with self.lock("table"):
@@ -122,7 +126,6 @@ class RunFolder:
             if output.unchanged(TABLE, rows) is None:
                 text = as_table(records).to_csv(index=False, lineterminator="\n")
                 output.write({TABLE: text}, made_from={TABLE: rows})
-        return rows
 
 
 def _stored(folder: StrPath) -> list[Record]:

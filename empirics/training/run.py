@@ -8,11 +8,11 @@ from typing import Any, Unpack
 import torch
 from torch import nn
 
-from zipf_rhm.empirics.costs import devices_with_room, require_within_limits
 from zipf_rhm.empirics.dataset import Dataset, stream, training_set
-from zipf_rhm.empirics.devices import choose_devices, device_name
+from zipf_rhm.empirics.devices import device_name, device_with_room
 from zipf_rhm.empirics.engine.passes import Engine
 from zipf_rhm.empirics.engine.selection import choose_operations, choose_precision
+from zipf_rhm.empirics.memory import require_within_limits
 from zipf_rhm.empirics.networks.factories import Factory, as_factory, network_name, seeded
 from zipf_rhm.empirics.networks.modules import CNN
 from zipf_rhm.empirics.outcome import Outcome
@@ -94,15 +94,11 @@ def train_batch(batch: Sequence[Settings], factory: Factory, device: torch.devic
     return runs
 
 
-def _pick(batch: Sequence[Settings], device: str | None) -> torch.device:
-    return devices_with_room([batch], choose_devices(device))[0]
-
-
 def measure_batch(
     batch: Sequence[Settings], factory: Factory, device: str | None, keep: Keep
 ) -> list[Result]:
     """What a worker does. The device is chosen here, on the worker's machine."""
-    return [Result(run.outcome) for run in train_batch(batch, factory, _pick(batch, device))]
+    return [Result(run.outcome) for run in train_batch(batch, factory, device_with_room(batch, device))]
 
 
 def train(
@@ -119,4 +115,4 @@ def train(
     recipe = resolve_recipe(rhm, factory, options)
     settings = Settings(rhm, recipe, as_integer("P", P, 1), as_integer("seed", seed, 0))
     require_within_limits(settings)
-    return train_batch([settings], factory, _pick([settings], device))[0]
+    return train_batch([settings], factory, device_with_room([settings], device))[0]

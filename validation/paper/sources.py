@@ -10,7 +10,8 @@ import pandas as pd
 
 from zipf_rhm import empirics
 from zipf_rhm.empirics.settings import NETWORKS, Settings
-from zipf_rhm.empirics.sweeps.grid import complete, plan_sweep, require_torch
+from zipf_rhm.empirics.sweeps.grid import complete, plan_sweep
+from zipf_rhm.empirics.sweeps.scheduling import require_torch
 from zipf_rhm.files import write_text
 from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.validation.paper.held_out import HELD_OUT, HELD_OUT_SEEDS, HELD_OUT_X

@@ -1,7 +1,8 @@
 """The `zipf-rhm` command. Each command imports its libraries when it runs, so that start-up stays quick."""
 
+import atexit
+import gc
 import sys
-from importlib.metadata import version
 from typing import Annotated, NoReturn
 
 import typer
@@ -29,6 +30,8 @@ def overview(
 ) -> None:
     """Learning curves of the Zipf Random Hierarchy Model: derive, measure and fit them."""
     if context.invoked_subcommand is None:
+        from importlib.metadata import version
+
         print(version("zipf-rhm") if show_version else context.get_help())
 
 
@@ -38,6 +41,9 @@ def fail(message: object) -> NoReturn:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # A command is mostly imports, whose objects all stay: collecting among them, or at exit, only takes time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="zipf-rhm")
     except InputError as error:

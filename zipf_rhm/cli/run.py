@@ -1,7 +1,14 @@
 import json
+import shutil
+from importlib import import_module
+from pathlib import Path
 
 from zipf_rhm.cli import options
 from zipf_rhm.cli.sweep_options import SweepOptions, with_sweep_options
+
+SUMMARY = ".zipf-rhm/summary.txt"
+# The slow imports of a report, which are made while the workers train.
+REPORT_MODULES = ("zipf_rhm.validation.report", "zipf_rhm.validation.reporting.plots", "scipy.optimize")
 
 
 @with_sweep_options
@@ -10,18 +17,43 @@ def run(given: SweepOptions) -> None:
 
     Model options may be lists. Runs that the folder already holds are not repeated.
     """
-    from zipf_rhm import empirics, validation
+    from zipf_rhm.empirics.sweeps.scheduling import fulfil
 
-    out = given.out
-    with options.resumable(out):
-        runs = empirics.sweep(**given.arguments())
-    report = validation.fit(empirics.load_runs(out))
-    report.save(out)
+    request, page = given.request(), given.out / "report.html"
+    with options.resumable(given.out):
+        fulfil(request, progress=True, meanwhile=lambda: list(map(import_module, REPORT_MODULES)))
+    summary = report(given.out)
     if given.as_json:
-        rows = json.loads(
-            runs.replace({"a": {float("inf"): "inf"}}).to_json(orient="records", double_precision=15)
-        )
-        options.print_json({"report": str(out / "report.html"), "runs": rows})
+        runs = request.folder.table(request.runs).replace({"a": {float("inf"): "inf"}})
+        rows = json.loads(runs.to_json(orient="records", double_precision=15))
+        options.print_json({"report": str(page), "runs": rows})
     else:
-        options.print_text(report)
-        print(f"Report: {out / 'report.html'}")
+        options.print_text(f"{summary}\nReport: {page}")
+
+
+def report(out: Path) -> str:
+    """Report on the runs in `out`, and return the summary. Nothing is fitted again if nothing changed."""
+    from zipf_rhm import validation
+    from zipf_rhm.empirics.settings import fingerprint
+    from zipf_rhm.output_folder import OutputFolder
+
+    runs, pages, summaries = (OutputFolder(out, writer) for writer in ("runs", "report", "summary"))
+    sources = (path for room in ("theory", "validation") for path in _sources(f"zipf_rhm.{room}"))
+    inputs = [
+        runs.ledger.read_text(),
+        max(path.stat().st_mtime for path in sources),
+        shutil.get_terminal_size()[0],
+    ]
+    if pages.intact() and (
+        text := summaries.unchanged(SUMMARY, fingerprint([inputs, pages.ledger.read_text()]))
+    ):
+        return text.decode()
+    found = validation.fit(out)
+    found.save(out)
+    summary = str(found)
+    summaries.write({SUMMARY: summary}, made_from={SUMMARY: fingerprint([inputs, pages.ledger.read_text()])})
+    return summary
+
+
+def _sources(package: str) -> list[Path]:
+    return [path for folder in import_module(package).__path__ for path in Path(folder).rglob("*.py")]

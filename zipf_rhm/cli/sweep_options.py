@@ -14,6 +14,7 @@ from typer import Option
 from zipf_rhm.cli import options
 
 if TYPE_CHECKING:
+    from zipf_rhm.empirics.sweeps.scheduling import Request
     from zipf_rhm.theory.grammar.rhm import RHM
 
 
@@ -69,23 +70,24 @@ class SweepOptions:
             for values in product(*lists.values())
         ]
 
-    def arguments(self) -> dict[str, Any]:
-        """The keyword arguments of `sweep` and `plan`."""
+    def request(self) -> "Request":
+        from zipf_rhm.empirics.results import Keep
         from zipf_rhm.empirics.settings import TrainingOptions
+        from zipf_rhm.empirics.sweeps.grid import plan_sweep
+        from zipf_rhm.empirics.sweeps.scheduling import Request
+        from zipf_rhm.empirics.sweeps.storage import RunFolder
 
         def listed(name: str) -> list[str] | None:
             return None if (text := getattr(self, name)) is None else options.split_list(name, text)
 
         if ":" in self.network:
             sys.path.append(os.getcwd())
-        plain = ("out", "network", "device", "scheduler", "history", "keep_weights")
-        return {name: getattr(self, name) for name in (*plain, *TrainingOptions.__annotations__)} | {
-            "models": self.models(),
-            "sizes": listed("P"),
-            "x": listed("x"),
-            "seeds": listed("seeds") if "," in self.seeds else self.seeds,
-            "width": listed("width"),
-        }
+        training = {name: getattr(self, name) for name in TrainingOptions.__annotations__}
+        training["width"] = listed("width")
+        seeds = options.split_list("seeds", self.seeds) if "," in self.seeds else self.seeds
+        runs = plan_sweep(self.models(), listed("P"), seeds, x=listed("x"), network=self.network, **training)
+        keep = Keep(self.history, self.keep_weights)
+        return Request(runs, RunFolder(self.out), self.network, self.device, self.scheduler, keep)
 
 
 def with_sweep_options(command: Callable[[SweepOptions], None]) -> Callable[..., None]:

@@ -4,19 +4,20 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
-from types import SimpleNamespace
+from queue import Queue
 
 import pandas as pd
 import psutil
 import pytest
-import torch
 
 from zipf_rhm import RHM, InputError
-from zipf_rhm.empirics import CNN, FullyConnected, costs, load_runs, sweep
-from zipf_rhm.empirics.results import Keep
-from zipf_rhm.empirics.sweeps import pools, scheduling
+from zipf_rhm.empirics import FullyConnected, load_runs, sweep
+from zipf_rhm.empirics.memory import Gpu
+from zipf_rhm.empirics.sweeps import layout, scheduling, worker
+from zipf_rhm.empirics.sweeps.claims import Claims
+from zipf_rhm.empirics.sweeps.dispatch import Dispatcher
 from zipf_rhm.empirics.sweeps.grid import plan_sweep
+from zipf_rhm.empirics.sweeps.progress import Progress
 from zipf_rhm.empirics.sweeps.storage import RunFolder
 
 SMALL = RHM(m=4)
@@ -26,11 +27,9 @@ QUICK = {"width": 32, "progress": False}
 @pytest.fixture
 def trained(monkeypatch):
     """The runs trained in this process."""
-    runs, measure = [], pools.measure_batch
-    monkeypatch.setattr(
-        pools, "measure_batch", lambda batch, *rest: runs.extend(batch) or measure(batch, *rest)
-    )
-    monkeypatch.setattr(scheduling, "MIN_SECONDS_FOR_WORKERS", 1e9)
+    runs, measure = [], worker.measure
+    monkeypatch.setattr(worker, "measure", lambda batch, *rest: runs.extend(batch) or measure(batch, *rest))
+    monkeypatch.setattr(layout, "WORKER_START_SECONDS", 1e9)
     return runs
 
 
@@ -92,8 +91,8 @@ def dies_once(marker):
 def test_a_killed_local_worker_loses_nothing(tmp_path, monkeypatch):
     arguments = QUICK | {"network": dies_once(tmp_path / "died"), "rate": 0.5}
     alone = sweep(SMALL, [20, 40], 3, tmp_path / "alone", **arguments)
-    monkeypatch.setattr(scheduling, "MIN_SECONDS_FOR_WORKERS", 0)
-    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    monkeypatch.setattr(layout, "WORKER_START_SECONDS", 1e-9)
+    monkeypatch.setattr(scheduling, "available_cores", lambda: 2)
     assert results(sweep(SMALL, [20, 40], 3, tmp_path / "shared", **arguments)) == results(alone)
     assert (tmp_path / "died").exists()
 
@@ -146,18 +145,63 @@ def test_an_interrupted_sweep_keeps_its_finished_runs(tmp_path, interruption):
     assert len(sweep(SMALL, 50, len(finished) + 5, tmp_path, progress=False)) == len(finished) + 5
 
 
-@pytest.mark.parametrize(
-    ("free_gb", "used"), [([80] * 4, [0, 1, 2, 3]), ([0.001, 80, 25, 0], [1, 2]), ([0] * 4, [])]
-)
-def test_a_sweep_spreads_over_every_gpu_with_room(tmp_path, monkeypatch, free_gb, used):
-    """With pretended GPUs: only the choice of workers is tested."""
-    chosen = []
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
-    monkeypatch.setattr(costs, "table_budget", lambda device: 10**10)
-    monkeypatch.setattr(costs, "free_gpu_bytes", lambda device: free_gb[device.index] * 1e9)
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=16e9))
-    monkeypatch.setattr(scheduling.Dispatcher, "complete", lambda self, batches: chosen.append(self.pool))
-    runs = plan_sweep([RHM(m=10, a=a) for a in (0.5, 1, 2)], seeds=20)
-    with nullcontext() if used else pytest.raises(InputError, match="free the GPU"):
-        scheduling.compute(runs, RunFolder(tmp_path), CNN, None, None, Keep(), progress=False)
-    assert [device.index for pool in chosen[:1] for device in pool.devices] == used
+def test_a_scheduler_without_workers_is_announced_and_a_closed_one_gets_one_line(tmp_path, monkeypatch):
+    distributed, said = pytest.importorskip("distributed"), Queue()
+    monkeypatch.setattr(Progress, "say", lambda self, text: said.put(text))
+    cluster = distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None)
+    with ThreadPoolExecutor(1) as thread:
+        with cluster:
+            waiting = thread.submit(sweep, SMALL, 20, 2, tmp_path, scheduler=cluster.scheduler_address)
+            assert "to compute" in said.get(timeout=30)
+            assert "no workers" in said.get(timeout=30)
+        with pytest.raises(InputError, match="has closed"):
+            waiting.result(timeout=60)
+
+
+@pytest.mark.parametrize("size", [float("-inf"), float("inf"), float("nan"), -1e300, 1e300, 10**400, None])
+@pytest.mark.parametrize("name", ["sizes", "x"])
+def test_impossible_sizes_are_refused(tmp_path, name, size):
+    with pytest.raises(InputError):
+        sweep(SMALL, out=tmp_path, **{name: [size]})
+
+
+def test_a_list_of_widths_gives_a_curve_for_each(tmp_path, trained):
+    assert sweep(SMALL, 10, 1, tmp_path, width=[16, "32"], progress=False).width.tolist() == [16, 32]
+
+
+def test_claims_take_no_open_file_each_and_die_with_their_sweep(tmp_path):
+    (folder := RunFolder(tmp_path)).create()
+    runs, first, second = plan_sweep(SMALL, 10, 600), Claims(folder), Claims(folder)
+    before = len(psutil.Process().open_files())
+    assert all(map(first.take, runs))
+    assert len(psutil.Process().open_files()) == before
+    assert not second.take(runs[0])
+    first.release(runs[0])
+    assert second.take(runs[0])
+    first.alive.release()
+    assert second.take(runs[1])
+
+
+def pretend_gpus(monkeypatch, free_gb):
+    gpus = [Gpu(f"cuda:{index}", 80e9, free * 1e9) for index, free in enumerate(free_gb)]
+    monkeypatch.setattr(worker, "gpus", lambda device: gpus)
+    pools = []
+    monkeypatch.setattr(Dispatcher, "complete", lambda self, jobs: pools.append(self.pool))
+    return pools
+
+
+def test_a_sweep_spreads_over_every_gpu_with_room(tmp_path, monkeypatch):
+    pools = pretend_gpus(monkeypatch, [0.001, 80, 8, 0])
+    runs = plan_sweep(RHM(m=100), [1e5, 3e5, 1e6], 20)
+    scheduling.fulfil(scheduling.Request(runs, RunFolder(tmp_path)), progress=False)
+    assert pools[0].layout.devices == ["cuda:1", "cuda:2"]
+    pretend_gpus(monkeypatch, [0, 0])
+    with pytest.raises(InputError, match="free the GPU"):
+        scheduling.fulfil(scheduling.Request(runs, RunFolder(tmp_path)), progress=False)
+
+
+def test_one_gpu_needs_no_loky(tmp_path, monkeypatch):
+    pools = pretend_gpus(monkeypatch, [80])
+    monkeypatch.setitem(sys.modules, "loky", None)
+    scheduling.fulfil(scheduling.Request(plan_sweep(RHM(m=100), 1e6), RunFolder(tmp_path)), progress=False)
+    assert pools[0].device == "cuda:0"

@@ -8,10 +8,10 @@ from torch.nn import functional
 
 from zipf_rhm import RHM, InputError
 from zipf_rhm.empirics import CNN, Engine, FullyConnected, encode, evaluate, train
-from zipf_rhm.empirics.costs import in_batches
 from zipf_rhm.empirics.dataset import stream, training_set
 from zipf_rhm.empirics.settings import Recipe
 from zipf_rhm.empirics.sweeps.grid import plan_sweep
+from zipf_rhm.empirics.sweeps.layout import in_batches
 from zipf_rhm.empirics.training.dense import DenseLearner
 from zipf_rhm.empirics.training.loop import optimise
 from zipf_rhm.empirics.training.optimiser import EPSILON, MOMENTUM, SQUARE_MOMENTUM, Optimiser
