@@ -136,10 +136,14 @@ class RuleLaw:
         """The number of ranks with a positive probability."""
         return m
 
+    def weights_at(self, ranks: FloatArray) -> FloatArray:
+        """The weights as floats, at ranks that need not be whole."""
+        with np.errstate(all="ignore"):
+            return np.asarray(np.ones(len(ranks)) * self._converted(float).weight(ranks, np))
+
     def weights(self, m: int) -> FloatArray:
         """Floats in proportion to the weights of ranks 1 to m."""
-        with np.errstate(all="ignore"):
-            weights: FloatArray = np.ones(m) * self._converted(float).weight(np.arange(1.0, m + 1), np)
+        weights = self.weights_at(np.arange(1.0, m + 1))
         if 1e-100 < weights[0] < 1e100 or np.isnan(weights[0]) or weights[0] < 0:
             return weights
         from mpmath import mp

@@ -73,6 +73,9 @@ class Listed(RuleLaw):
 
     weights = probabilities
 
+    def weights_at(self, ranks: FloatArray) -> FloatArray:
+        return np.interp(ranks, np.arange(1, len(self.values) + 1), self.probabilities(0), right=0)
+
     @property
     def is_rational(self) -> bool:
         return True
