@@ -52,3 +52,15 @@ def usable_cores() -> int:
                 quota, period = (int(word) for name in names for word in (group / name).read_text().split())
                 limits.append(math.ceil(quota / period))
     return min((limit for limit in limits if limit and limit > 0), default=1)
+
+
+def allow_open_files(count: int) -> None:
+    """Raise this process's limit on open files towards `count`. It starts at 256 on macOS."""
+    with suppress(ImportError, ValueError):  # Windows has no such limit, and macOS may refuse
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if soft != resource.RLIM_INFINITY and soft < count:
+            resource.setrlimit(
+                resource.RLIMIT_NOFILE, (count if hard == resource.RLIM_INFINITY else min(count, hard), hard)
+            )

@@ -11,16 +11,22 @@ from zipf_rhm.empirics.results import Keep, Result
 from zipf_rhm.empirics.sweeps import worker
 from zipf_rhm.empirics.sweeps.layout import Job, Layout
 from zipf_rhm.errors import InputError
+from zipf_rhm.machine import allow_open_files
 
 if TYPE_CHECKING:
     from zipf_rhm.empirics.networks.factories import Factory
 
 CONNECT_SECONDS = 15
 CENSUS_SECONDS = 3
+# Loky keeps 7 pipes and 7 semaphores for a worker, and macOS counts both as open files.
+FILES_PER_WORKER, OTHER_FILES = 14, 200
 WORKER_ENVIRONMENT = {
     **{f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENBLAS")},
     # Loky takes a worker that grew by 300 MB for leaking, and replaces it. Ours grow with their runs.
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",
+    # Glibc then keeps the memory of freed arrays. Fetching it again took a tenth of a small run's time.
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**27),
 }
 
 
@@ -70,6 +76,7 @@ class LocalWorkers(Pool):
         import loky
 
         if slot not in self.executors:
+            allow_open_files(OTHER_FILES + FILES_PER_WORKER * (slot + 1))
             self.executors[slot] = loky.ProcessPoolExecutor(
                 1, initializer=worker.start, initargs=(os.getpid(),), env=WORKER_ENVIRONMENT
             )

@@ -114,5 +114,7 @@ def fulfil(request: Request, *, progress: bool, meanwhile: Callable[[], object] 
     """
     if missing := request.missing():
         _compute(request, missing, progress, meanwhile)
-    else:
-        request.folder.write_table()
+        return
+    request.folder.write_table()
+    if progress:
+        print(f"0 runs to compute, {len(request.runs)} already stored.", file=sys.stderr)

@@ -27,14 +27,14 @@ SETTING_COLUMNS = (
     "sampler_version",
     "trainer_version",
 )
-COLUMNS = (*SETTING_COLUMNS, "P", "seed", *(field.name for field in fields(Outcome)))
+COLUMNS = (*SETTING_COLUMNS, "P", "seed", *(field.name for field in fields(Outcome)), "record")
 TABLE = "runs.csv"
 
 
 def table_row(record: Record) -> dict[str, Any]:
     run = record.settings
     row = run.rhm.to_row() | asdict(run.recipe) | record.versions | {"P": run.P, "seed": run.seed}
-    row |= asdict(record.outcome)
+    row |= asdict(record.outcome) | {"record": f"records/{record.path.name}"}
     return {name: row.get(name) for name in COLUMNS}
 
 
@@ -128,15 +128,20 @@ class RunFolder:
                 output.write({TABLE: text}, made_from={TABLE: rows})
 
 
-def _stored(folder: StrPath) -> list[Record]:
-    if not (records := RunFolder(folder).read()):
-        raise InputError(f"{folder} holds no runs in records/: give the folder that a sweep wrote.")
-    return list(records.values())
-
-
 def load_runs(folder: StrPath) -> "pd.DataFrame":
     """Every run stored in `folder`, one per row."""
-    return as_table(_stored(folder))
+    if not (records := RunFolder(folder).read()):
+        raise InputError(f"{folder} holds no runs in records/: give the folder that a sweep wrote.")
+    return as_table(records.values())
+
+
+def load_run_history(record: StrPath) -> "pd.DataFrame":
+    """The history in one file of `records/`: a row for each step at which the run was measured."""
+    import pandas as pd
+
+    if (history := read_record(record).history) is None:
+        raise InputError(f"no history was kept for {record}: repeat its sweep with --history.")
+    return pd.DataFrame(history).apply(pd.to_numeric)
 
 
 def load_run_weights(record: StrPath) -> Weights:

@@ -115,3 +115,17 @@ def test_a_refused_sample_writes_nothing(cli, tmp_path):
     RHM(m=3).grammar(1).save(tmp_path / "x.grammar.json")
     assert cli("sample", "--m", 3, "--P", 5, "--out", tmp_path / "x.csv").code == 2
     assert [path.name for path in tmp_path.iterdir()] == ["x.grammar.json"]
+
+
+def test_with_nothing_to_do_the_summary_is_repeated_without_heavy_imports(cli, tmp_path):
+    arguments = ["run", "--m", "3", "--P", "10", "--seeds", "1", "--out", str(tmp_path)]
+    first = cli(*arguments)
+    script = (
+        "import sys; sys.modules.update(torch=None, pandas=None, matplotlib=None, scipy=None);"
+        "from zipf_rhm.cli import main; main()"
+    )
+    again = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True)
+    assert (again.stdout, again.stderr) == (first.out, "0 runs to compute, 1 already stored.\n")
+    (tmp_path / "report.html").unlink()
+    cli(*arguments)
+    assert (tmp_path / "report.html").exists()

@@ -8,13 +8,13 @@ import pandas as pd
 import pytest
 
 from zipf_rhm import RHM, InputError, validation
-from zipf_rhm.empirics import load_run_grammar, load_runs
+from zipf_rhm.empirics import load_run_grammar, load_run_history, load_run_weights, load_runs
 from zipf_rhm.empirics.outcome import Outcome
 from zipf_rhm.empirics.results import Keep, Result
 from zipf_rhm.empirics.settings import Recipe, Settings
 from zipf_rhm.empirics.sweeps.grid import plan_sweep
 from zipf_rhm.empirics.sweeps.records import read_record
-from zipf_rhm.empirics.sweeps.storage import RunFolder, load_run_weights
+from zipf_rhm.empirics.sweeps.storage import RunFolder
 
 RELEASED = Path(__file__).parents[2] / "released" / "0.1.0" / "folder"
 OUTCOME = Outcome(30, "loss_target", 1e-4, 0.0, 0.25, 0.0, 0.5, 0.5, 0.1, "cpu")
@@ -129,7 +129,8 @@ def test_history_and_weights_are_stored_without_pickles(tmp_path):
     folder.store(RUN, Result(OUTCOME, {"step": [0, 10], "train_loss": [1.0, float("nan")]}, weights))
     assert folder.holds(RUN, both := Keep(history=True, weights=True))
     assert folder.keep_for([RUN], Keep()) == both
-    assert read_record(folder.file(RUN)).history == {"step": [0, 10], "train_loss": [1.0, None]}
+    history = load_run_history(tmp_path / load_runs(tmp_path).record[0])
+    np.testing.assert_equal(history.to_dict("list"), {"step": [0, 10], "train_loss": [1.0, np.nan]})
     np.testing.assert_equal(load_run_weights(folder.file(RUN)), weights)
     np.savez(folder.file(RUN).with_suffix(".npz"), weight=np.array([print], dtype=object))
     with pytest.raises(InputError, match="damaged"):

@@ -1,0 +1,36 @@
+import subprocess
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from zipf_rhm import RHM
+from zipf_rhm.empirics.devices import chosen_gpus, device_with_room
+from zipf_rhm.empirics.sweeps.grid import plan_sweep
+
+GIB = 2**30
+
+
+@pytest.fixture
+def three_gpus(monkeypatch):
+    """Pretended cards of 8 GiB, which the driver lists in another order. Asking torch for memory fails."""
+    listing = "GPU-c-2, [N/A]\nGPU-b-1, 3072\nGPU-a-0, 10\n"
+    monkeypatch.setattr(subprocess, "run", lambda *_, **__: SimpleNamespace(stdout=listing))
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+    monkeypatch.setattr(torch.cuda, "memory_reserved", lambda gpu: 0)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda gpu: pytest.fail("it opens a context"))
+    monkeypatch.setattr(
+        torch.cuda,
+        "get_device_properties",
+        lambda gpu: SimpleNamespace(uuid=f"{'abc'[gpu.index]}-{gpu.index}", total_memory=8 * GIB),
+    )
+
+
+def test_free_memory_is_read_without_a_context(three_gpus):
+    assert [gpu.free_bytes for gpu in chosen_gpus(None)] == [10 * 2**20, 3 * GIB, 8 * GIB]
+    assert chosen_gpus("cpu") == []
+
+
+@pytest.mark.parametrize(("rhm", "P"), [(RHM(m=100), 1e6), (RHM(m=10, L=3, a=2), 1e5), (RHM(m=4, L=4), 100)])
+def test_the_papers_runs_fit_in_three_free_gigabytes(three_gpus, rhm, P):
+    assert device_with_room(plan_sweep(rhm, P, 1), None) == torch.device("cuda:1")
