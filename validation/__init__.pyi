@@ -5,6 +5,7 @@ from .fitting.comparison import compare_theory as compare_theory
 from .fitting.estimate import Estimate as Estimate
 from .fitting.finite_m import fit_model as fit_model
 from .fitting.forecast import extrapolate as extrapolate
+from .fitting.learning_sizes import learning_sizes as learning_sizes
 from .fitting.power_law import fit_power_law as fit_power_law
 from .fitting.rescaling import Collapse as Collapse
 from .fitting.rescaling import collapse as collapse
@@ -19,12 +20,15 @@ from .report import Report as Report
 from .report import fit as fit
 from .reporting.plots import plot_collapse as plot_collapse
 from .reporting.plots import plot_curves as plot_curves
+from .reporting.plots import plot_entropies as plot_entropies
 from .reporting.plots import plot_exponents as plot_exponents
 from .reporting.plots import plot_fits as plot_fits
+from .reporting.plots import plot_history as plot_history
 from .reporting.plots import plot_local_slopes as plot_local_slopes
+from .reporting.plots import plot_ranks as plot_ranks
 from .reporting.plots import plot_residuals as plot_residuals
 from .reporting.plots import plot_scales as plot_scales
-from .reporting.rank_plots import learning_sizes as learning_sizes
+from .reporting.plots import plot_thresholds as plot_thresholds
 from .reporting.rank_plots import plot_error_by_rank as plot_error_by_rank
 from .reporting.rank_plots import plot_learning_sizes as plot_learning_sizes
 from .reporting.rank_plots import plot_sensitivity as plot_sensitivity

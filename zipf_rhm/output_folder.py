@@ -119,7 +119,7 @@ class OutputFolder:
     def _move_aside(self, names: list[str]) -> None:
         # A file called `figures` is in the way of figures/curves.png too.
         parents = {parent for name in names for parent in PurePath(name).parents[:-1]}
-        blocking = [*(parent for parent in parents if not (self.path / parent).is_dir()), *names]
+        blocking = [*(str(parent) for parent in parents if not (self.path / parent).is_dir()), *names]
         if not (paths := [self.path / name for name in blocking if os.path.lexists(self.path / name)]):
             return
         for number in itertools.count(1):

@@ -14,6 +14,7 @@ from zipf_rhm.errors import InputError
 from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.validation.fitting.comparison import SMALLEST_ERROR
 from zipf_rhm.validation.fitting.finite_m import fit_model
+from zipf_rhm.validation.fitting.learning_sizes import crossing
 from zipf_rhm.validation.fitting.rescaling import collapse
 from zipf_rhm.validation.measured import Curve
 from zipf_rhm.validation.paper.criteria import (
@@ -24,7 +25,6 @@ from zipf_rhm.validation.paper.criteria import (
     jackknife,
     near,
 )
-from zipf_rhm.validation.reporting.rank_plots import crossing
 
 # Before the tail, the lookup table and the CNN are both near chance, whatever the CNN does.
 TAIL_FROM_X = 10

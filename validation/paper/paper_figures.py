@@ -14,7 +14,7 @@ from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.validation.measured import Curve
 from zipf_rhm.validation.paper.criteria import FACTOR_TOLERANCE
 from zipf_rhm.validation.paper.panels import Panel, Series
-from zipf_rhm.validation.reporting.drawing import legend, log_axes, span
+from zipf_rhm.validation.reporting.charts import span
 from zipf_rhm.validation.reporting.plots import plot_curves
 from zipf_rhm.validation.reporting.rank_plots import plot_error_by_rank, plot_learning_sizes, plot_sensitivity
 from zipf_rhm.validation.reporting.style import GUIDE, new_figure, series_style, styled
@@ -35,8 +35,8 @@ def _draw_panel(ax: Axes, panel: Panel, curves: Mapping[Series, Curve]) -> None:
     if panel.power_law:
         rhm, sizes = panel.series[-1].rhm, span(drawn[-1].sizes)
         x = sizes / rhm.scale if panel.collapsed else sizes
-        ax.plot(x, theory.predict(rhm, sizes, curve="eq7"), ":", color="black", label="Eq. 7")
-        legend(ax)
+        ax.plot(x, theory.predict(rhm, sizes, curve="eq7"), ":", color="black", label="Eq. 7", scaley=False)
+        ax.legend()
 
 
 @styled()
@@ -80,7 +80,7 @@ def draw_scores(points: pd.DataFrame, remark: str) -> Figure:
                 clip_on=False,
                 **series_style(index),
             )
-        ax.set(xlim=(8e-3, 1.1), ylim=ends, title=theory.CURVES[name].label)
-        log_axes(ax, "measured error", "predicted error")
-        legend(ax)
+        ax.set(xscale="log", yscale="log", xlim=(8e-3, 1.1), ylim=ends, title=theory.CURVES[name].label)
+        ax.set(xlabel="measured error", ylabel="predicted error")
+        ax.legend()
     return figure

@@ -1,133 +1,143 @@
-"""What the plots share: points, failed runs, log axes and legends."""
+"""Drawing a chart on matplotlib axes, in whatever style is in force."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import cbook, rcParams
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
-from zipf_rhm.arrays import FloatArray
-from zipf_rhm.validation.measured import UNNAMED, Curve
-from zipf_rhm.validation.reporting.style import new_figure, plain, series_style
-from zipf_rhm.validation.reporting.summary import printable
+from zipf_rhm import latex
+from zipf_rhm.validation.measured import UNNAMED
+from zipf_rhm.validation.reporting.charts import Chart, Line, Mark, Math, Points
+from zipf_rhm.validation.reporting.wording import printable
 
-SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-CROWDED = 2000  # points, beyond which a line replaces the markers
+MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<")
+DASHES: tuple[Any, ...] = ("-", ":", "--", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (1, 3)), (0, (8, 2)))
 DENSE = 40  # points, beyond which markers shrink and lose their error bars
+CROWDED = 2000  # points, beyond which a line replaces the markers
+LONGEST_LABEL = 48  # characters: what a journal column holds
 
 
-def axes_or_new(ax: Axes | None) -> Axes:
-    return new_figure()[1][0] if ax is None else ax
+def shortened(text: str) -> str:
+    half = LONGEST_LABEL // 2 - 1
+    return text if len(text) <= LONGEST_LABEL else f"{text[:half]}...{text[-half:]}"
 
 
-def short(text: str) -> str:
-    """A user's text, safe and brief enough for a label."""
-    return plain(printable(text if len(text) <= 56 else f"{text[:27]}...{text[-26:]}"))
+def literal(text: str) -> str:
+    """`text` as matplotlib needs it to show it unchanged. A legend would skip a name that starts with _."""
+    if isinstance(text, Math):
+        return text
+    shown = latex.escape(printable(text)) if rcParams["text.usetex"] else printable(text).replace("$", r"\$")
+    return f" {shown}" if shown.startswith("_") else shown
 
 
-def power_label(value: float, _: float) -> str:
-    """In plain text: typesetting ticks as mathematics would be a third of a figure's cost."""
-    return "10" + str(round(np.log10(value))).translate(SUPERSCRIPTS)
+def label(text: str) -> str:
+    return text if isinstance(text, Math) else literal(shortened(text))
 
 
-def log_axes(ax: Axes, x_label: str, y_label: str, *, log_y: bool = True) -> None:
-    """Call it after drawing: a narrow range gets ticks between the powers of ten."""
-    for axis, set_scale in ((ax.xaxis, ax.set_xscale), (ax.yaxis, ax.set_yscale))[: 1 + log_y]:
-        set_scale("log")
-        low, high = axis.get_view_interval()
-        axis.set_minor_locator(NullLocator())
-        if high > 40 * low:
-            axis.set_major_formatter(power_label)
-        else:
-            axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high > 6 * low else MaxNLocator(5))
-            axis.set_major_formatter(lambda value, _: f"{value:.4g}".replace("e+0", "e").replace("e+", "e"))
-    ax.set(xlabel=x_label, ylabel=y_label)
+def split_names(names: Sequence[str]) -> tuple[str, list[str]]:
+    """What all `names` share, for a title, and what is left of each."""
+    parts = [name.split(", ") for name in names]
+    shared = [part for part in parts[0] if all(part in own for own in parts)] if len(parts) > 1 else []
+    rests = [", ".join(part for part in own if part not in shared) for own in parts]
+    return (", ".join(shared), rests) if shared and all(rests) else ("", list(names))
 
 
-def draw_points(ax: Axes, x: FloatArray, y: FloatArray, bars: FloatArray, index: int, **style: Any) -> None:
-    style = series_style(index) | {"linestyle": "none"} | style
+def looks(mark: Mark) -> dict[str, Any]:
+    """What tells this kind of mark from the others of its series."""
+    width, size, count = rcParams["lines.linewidth"], rcParams["lines.markersize"], np.size(mark.x)
+    if isinstance(mark, Line):
+        return {"marker": "none", "linestyle": DASHES[mark.dashes % len(DASHES)], "linewidth": 0.8 * width}
+    assert isinstance(mark, Points)
+    if count > CROWDED:
+        return {"marker": "none", "linestyle": "-", "linewidth": 0.5 * width, "alpha": 0.5}
+    return (
+        {"linestyle": "-" if mark.joined else "none", "linewidth": 0.5 * width}
+        | ({"marker": mark.marker} if mark.marker else {})
+        | ({"markerfacecolor": "none"} if mark.hollow else {})
+        | ({"markersize": 0.45 * size} if count > DENSE else {})
+    )
+
+
+def add_line(ax: Axes, mark: Mark, style: dict[str, Any]) -> Line2D:
+    x, y = np.atleast_1d(mark.x), np.atleast_1d(mark.y)
+    if isinstance(mark, Points) and mark.on_edge:
+        ax.update_datalim(np.column_stack([x, y]), updatey=False)
+        style = style | {"transform": ax.get_xaxis_transform(), "clip_on": False}
+    elif not isinstance(mark, Line) or mark.measured:
+        return ax.plot(x, y, **style)[0]
+    ax.add_artist(line := Line2D(x, y, **style))
+    return line
+
+
+def add_details(ax: Axes, points: Points, line: Line2D) -> None:
+    """The error bars and texts of `points`, which `line` shows."""
+    x, y = np.atleast_1d(points.x), np.atleast_1d(points.y)
     if len(x) > DENSE:
-        style["markersize"] = 1.2
-    if len(x) > CROWDED:
-        style |= {"marker": "none", "linestyle": "-", "linewidth": 0.5, "alpha": 0.5}
-    ax.plot(x, y, **style)
-    if len(x) <= DENSE and (bars > 0).any():
-        ax.vlines(x, y - bars, y + bars, color=style["color"], linewidth=0.7)
-
-
-def draw_curve(ax: Axes, curve: Curve, index: int, scale: float = 1, error_scale: float = 1) -> None:
-    """Means with their standard errors. A point with failed runs is hollow, and marked 'k of n'.
-
-    Points without a logarithm sit on an edge: a mean of 0 at the bottom, and no valid run at the top.
-    """
-    x, y, colour = curve.sizes / scale, curve.mean / error_scale, series_style(index)["color"]
-    bars = np.minimum(curve.standard_error / error_scale, 0.99 * y)
-    draw_points(ax, x[curve.usable], y[curve.usable], bars[curve.usable], index, label=short(curve.label))
-    edge = {"transform": ax.get_xaxis_transform(), "linestyle": "none", "color": colour, "clip_on": False}
-    failed = curve.failures > 0
-    if (hollow := failed & (y > 0)).any():
-        draw_points(ax, x[hollow], y[hollow], bars[hollow], index, markerfacecolor="white")
-    for points, height, marker in ((curve.censored, 0.015, "v"), (curve.counts == 0, 0.985, "x")):
-        if points.any():
-            ax.plot(x[points], np.full(points.sum(), height), marker=marker, markerfacecolor="white", **edge)
-    for j in np.flatnonzero(failed)[:DENSE]:
+        return
+    if points.x_range or points.y_range:
+        (left, right), (low, high) = points.x_range or (x, x), points.y_range or (y, y)
+        ends = np.column_stack([left, low, right, high]).astype(float)
+        bars = ends[np.isfinite(ends).all(axis=1)].reshape(-1, 2, 2)
+        ax.update_datalim(bars.reshape(-1, 2))
+        style = {"color": line.get_color(), "linewidth": 0.7 * rcParams["lines.linewidth"]}
+        ax.add_collection(LineCollection(list(bars), alpha=line.get_alpha(), **style), autolim=False)
+    for text, *place in zip(points.texts, x, y, strict=False):
+        # Each series has its own distance, since their failures tend to be at the same sizes.
+        distance = 1 + (points.series or 0) % 4
         ax.annotate(
-            f"{curve.counts[j]} of {curve.counts[j] + curve.failures[j]}",
-            (x[j], y[j] if hollow[j] else 0.015 if curve.censored[j] else 0.985),
-            xycoords="data" if hollow[j] else ax.get_xaxis_transform(),
-            xytext=(0, 4 + 7 * (index % 3)) if curve.counts[j] else (0, -9 - 7 * (index % 7)),
-            textcoords="offset points",
-            ha="center",
-            fontsize=6,
-            color=colour,
+            text,
+            (place[0], place[1]),
+            xycoords=line.get_transform(),
+            xytext=(0, -distance - 0.4 if points.on_edge and place[1] > 0.5 else distance - 0.3),
+            textcoords="offset fontsize",
+            horizontalalignment="center",
+            fontsize="x-small",
+            color=line.get_color(),
         )
 
 
-def finish_curves(ax: Axes, curves: Sequence[Curve], x_label: str, y_label: str) -> None:
-    """Scale the axes to what is drawn so far, and hold them there, so that theory cannot stretch them."""
-    if not any((curve.mean > 0).any() for curve in curves):
-        ax.set_ylim(1e-3, 1)
-    log_axes(ax, x_label, y_label)
-    ax.margins(0.06, 0.12)
-    ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())
+def draw(chart: Chart, ax: Axes, **style: Any) -> None:
+    """`style` holds properties of a `Line2D`, for the first mark of each series.
 
+    Every entry of the legend is an artist of the axes, so a plain `ax.legend()` shows them all.
+    """
+    style = cbook.normalize_kwargs(style, Line2D)
+    shared, names = split_names(chart.series)
+    if given := style.pop("label", None):
+        names = [Math(f"{given}, {label(name)}" if len(names) > 1 else given) for name in names]
+    for scale in chart.log:
+        ax.set(**{f"{scale}scale": "log"})
 
-def split_labels(labels: Sequence[str]) -> tuple[str, list[str]]:
-    """What all `labels` share, as a title, and what is left of each."""
-    parts = [label.split(", ") for label in labels]
-    shared = (
-        [part for part in parts[0] if all(part in own and len(own) > 1 for own in parts)] if parts else []
-    )
-    rests = [", ".join(part for part in own if part not in shared) for own in parts]
-    return (", ".join(shared), rests) if all(rests) else ("", list(labels))
+    ink = {"color": rcParams["text.color"], "marker": MARKERS[0]}
+    own: dict[int | None, dict[str, Any]] = {None: ink}
+    uses, keys = Counter(mark.name for mark in chart.marks), dict[str, dict[str, Any]]()
+    for mark in chart.marks:
+        if mark.series is not None and mark.series not in own:
+            # Left without a colour, it takes the next one of the axes' cycle.
+            marker = {"marker": MARKERS[mark.series % len(MARKERS)]}
+            cycled = "marker" in rcParams["axes.prop_cycle"].keys
+            name = "measured" if names[mark.series] == UNNAMED else label(names[mark.series])
+            line = add_line(ax, mark, ({} if cycled else marker) | looks(mark) | {"label": name} | style)
+            own[mark.series] = {"color": line.get_color(), "marker": line.get_marker()}
+        elif uses[mark.name] == 1:
+            line = add_line(ax, mark, own[mark.series] | looks(mark) | {"label": label(mark.name)})
+        else:
+            name = f"_{mark.name}" + ("" if mark.series is None else f", {names[mark.series]}")
+            line = add_line(ax, mark, own[mark.series] | looks(mark) | {"label": name})
+            keys.setdefault(mark.name, ink | looks(mark))
+        if isinstance(mark, Points):
+            add_details(ax, mark, line)
+    for name, key in keys.items():
+        ax.add_artist(Line2D([], [], label=label(name), **key))
 
-
-def is_bulky(labels: Sequence[str]) -> bool:
-    """Whether a legend of `labels` would cover the data, and so goes above the axes."""
-    return any(len(label) > 22 for label in split_labels(labels)[1])
-
-
-def legend(ax: Axes, extra: Sequence[Line2D] = ()) -> None:
-    handles, labels = ax.get_legend_handles_labels()
-    if labels == [UNNAMED]:
-        handles, labels = [], []
-    title, rests = split_labels(labels)
-    place: dict[str, Any] = (
-        {"loc": "lower left", "bbox_to_anchor": (0, 1)} if is_bulky(labels) else {"loc": "best"}
-    )
-    if title and is_bulky(labels):
-        place |= {"title": title, "alignment": "left"}
-    elif title:
-        ax.set_title(title)
-    if handles or extra:
-        texts = [
-            *(f" {rest}" if rest.startswith("_") else rest for rest in rests),
-            *(str(line.get_label()) for line in extra),
-        ]
-        ax.legend([*handles, *extra], texts, **place)
-
-
-def span(sizes: FloatArray, count: int = 200) -> FloatArray:
-    return np.geomspace(sizes.min() / 1.3, sizes.max() * 1.3, count)
+    ax.set(xlabel=label(chart.x_label), ylabel=label(chart.y_label))
+    if (title := chart.title or shared) and not ax.get_title():
+        ax.set_title(literal(title))
+    if chart.rows:
+        ax.set_yticks(range(len(chart.rows)), [label(row) for row in chart.rows])
+        ax.set_ylim(len(chart.rows) - 0.5, -0.5)

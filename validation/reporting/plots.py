@@ -1,219 +1,149 @@
-"""Plots of curves and fits. Each takes the axes to draw on, or makes them, and returns them."""
+"""Plots on your own axes, in your own matplotlib style.
 
-import contextlib
-from collections.abc import Sequence
+Each function draws on `ax`, or on a new pyplot figure, and returns the axes. Further keywords, such as
+`color`, `marker` or `label`, are those of `Axes.plot`, and apply to the measured points.
+"""
+
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
-from zipf_rhm import theory
-from zipf_rhm.errors import InputError, require_choice
-from zipf_rhm.validation.fitting.analysis import Analysis
+from zipf_rhm.errors import InputError
+from zipf_rhm.validation.fitting.analysis import Analysis, analyse
+from zipf_rhm.validation.fitting.findings import Findings
 from zipf_rhm.validation.fitting.rescaling import Collapse
-from zipf_rhm.validation.fitting.slope import local_slopes
-from zipf_rhm.validation.fitting.verdict import NAMES
-from zipf_rhm.validation.measured import Curve
-from zipf_rhm.validation.reporting.drawing import (
-    axes_or_new,
-    draw_curve,
-    draw_points,
-    finish_curves,
-    legend,
-    log_axes,
-    short,
-    span,
-)
-from zipf_rhm.validation.reporting.style import COLOURS, GUIDE, series_style, styled
+from zipf_rhm.validation.fitting.rules import RuleByRule
+from zipf_rhm.validation.measured import MeasuredCurve
+from zipf_rhm.validation.reporting.charts import Chart
+from zipf_rhm.validation.reporting.drawing import draw
+from zipf_rhm.validation.reporting.figures.collapse import collapse_chart, scales_chart
+from zipf_rhm.validation.reporting.figures.curves import OVERLAY, curves_chart
+from zipf_rhm.validation.reporting.figures.exponents import exponents_chart
+from zipf_rhm.validation.reporting.figures.fits import fits_chart, residuals_chart, slopes_chart
+from zipf_rhm.validation.reporting.figures.history import history_chart
+from zipf_rhm.validation.reporting.figures.last_token import entropies_chart
+from zipf_rhm.validation.reporting.figures.rules import ranks_chart, thresholds_chart
 
-SIZE_LABEL, ERROR_LABEL = "training set size $P$", "test error"
-THEORY_STYLES: tuple[Any, ...] = (":", "--", "-.", (0, (5, 1, 1, 1, 1, 1)))
-JOINED: dict[str, Any] = {"linestyle": "-", "linewidth": 0.5}
+Curves = Findings | Analysis | MeasuredCurve | Iterable[Analysis | MeasuredCurve]
 
 
-@styled()
+def plot(chart: Chart, ax: Axes | None, **style: Any) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(layout="constrained").add_subplot()
+    draw(chart, ax, **style)
+    ax.legend()
+    return ax
+
+
+def _listed(curves: Curves) -> list[Analysis | MeasuredCurve]:
+    given = curves.curves if isinstance(curves, Findings) else curves
+    listed = list(given) if isinstance(given, Iterable) else [given]
+    if not listed or not all(isinstance(one, Analysis | MeasuredCurve) for one in listed):
+        raise InputError(
+            "there are no curves to plot: give report.curves, from report = validation.fit(...)."
+        )
+    return listed
+
+
+def _measured(curves: Curves) -> list[MeasuredCurve]:
+    return [one.curve if isinstance(one, Analysis) else one for one in _listed(curves)]
+
+
+def _analysed(curves: Curves) -> list[Analysis]:
+    return [one if isinstance(one, Analysis) else analyse(one) for one in _listed(curves)]
+
+
+def _collapse(given: Findings | Collapse | None) -> Collapse:
+    found = next(iter(given.collapses.values()), None) if isinstance(given, Findings) else given
+    if not isinstance(found, Collapse):
+        raise InputError("there is no collapse to plot: it needs curves that differ in m alone.")
+    return found
+
+
+def _rules(given: Findings | RuleByRule | None) -> RuleByRule:
+    found = next(iter(given.rules.values()), None) if isinstance(given, Findings) else given
+    if not isinstance(found, RuleByRule):
+        raise InputError("there are no errors by rank to plot: they need runs with the column error_by_rank.")
+    return found
+
+
 def plot_curves(
-    curves: Sequence[Curve],
+    curves: Curves,
     ax: Axes | None = None,
     *,
-    overlay: Sequence[str] = ("staircase", "refined"),
+    overlay: str | Sequence[str] | None = OVERLAY,
     rescale: bool = False,
+    **style: Any,
 ) -> Axes:
-    """Measured curves, with the theory curves named in `overlay` wherever they are defined.
+    """Measured curves, such as `report.curves`, with the theory curves that `overlay` names.
 
-    With `rescale`, sizes are divided by the paper's n_c m^(L-1).
+    With `rescale`, sizes are divided by the paper's n_c m^(L-1). `style` is as for `Axes.plot`.
     """
-    ax = axes_or_new(ax)
-    if rescale and not all(curve.scale for curve in curves):
-        raise InputError("rescaling needs the grammar of every curve: give m and L as columns or options.")
-    scales = [(curve.scale or 1) if rescale else 1 for curve in curves]
-    for index, (curve, scale) in enumerate(zip(curves, scales, strict=True)):
-        draw_curve(ax, curve, index, scale)
-    finish_curves(ax, curves, r"$P\,/\,(n_c\,m^{L-1})$" if rescale else SIZE_LABEL, ERROR_LABEL)
-
-    keys = {}
-    for position, name in enumerate(overlay if any(curve.known_rhm for curve in curves) else ()):
-        require_choice("curve", name, theory.CURVES)
-        line: dict[str, Any] = {"linestyle": THEORY_STYLES[position % len(THEORY_STYLES)], "linewidth": 0.9}
-        for index, (curve, scale) in enumerate(zip(curves, scales, strict=True)):
-            with contextlib.suppress(InputError):
-                if curve.known_rhm:
-                    errors = theory.predict(curve.known_rhm, sizes := span(curve.sizes), curve=name)
-                    ax.plot(
-                        sizes / scale, errors.clip(min=1e-300), color=series_style(index)["color"], **line
-                    )
-                    keys[name] = Line2D([], [], color=GUIDE, label=theory.CURVES[name].label, **line)
-    legend(ax, list(keys.values()))
-    return ax
+    names = [overlay] if isinstance(overlay, str) else overlay or ()
+    return plot(curves_chart(_measured(curves), names, rescale=rescale), ax, **style)
 
 
-@styled()
-def plot_fits(results: Sequence[Analysis], ax: Axes | None = None) -> Axes:
-    """Each curve with its fit (the finite-m model, else the power law, else the line) and its predictions."""
-    ax = axes_or_new(ax)
-    for index, found in enumerate(results):
-        draw_curve(ax, found.curve, index)
-        for at in found.predictions:
-            colour = series_style(index)["color"]
-            ax.plot(at.P, at.error, marker="*", markersize=6, color=colour)
-            if at.low is not None and at.high is not None:
-                ax.vlines(
-                    at.P,
-                    max(at.low, at.error / 100),
-                    min(at.high, at.error * 100),
-                    color=colour,
-                    alpha=0.35,
-                    linewidth=3,
-                )
-    finish_curves(ax, [found.curve for found in results], SIZE_LABEL, ERROR_LABEL)
-    for index, found in enumerate(results):
-        if found.shown:
-            sizes = span(found.curve.sizes[found.curve.usable])
-            ax.plot(sizes, found.shown.error(sizes), color=series_style(index)["color"], linewidth=0.8)
-    legend(ax)
-    return ax
+def plot_fits(results: Curves, ax: Axes | None = None, **style: Any) -> Axes:
+    """Each of `report.curves` with its fit and its predictions. `style` is as for `Axes.plot`."""
+    return plot(fits_chart(_analysed(results)), ax, **style)
 
 
-@styled()
-def plot_residuals(results: Sequence[Analysis], ax: Axes | None = None) -> Axes:
-    """ln(measured / fitted), with the standard errors over seeds."""
-    ax = axes_or_new(ax)
-    ax.axhline(0, color=GUIDE, linewidth=0.6)
-    for index, found in enumerate(results):
-        curve, used = found.curve, found.curve.usable
-        bars = curve.standard_error[used] / curve.mean[used]
-        draw_points(
-            ax, curve.sizes[used], found.residuals[used], bars, index, label=short(curve.label), **JOINED
-        )
-    log_axes(ax, SIZE_LABEL, "ln(measured / fitted)", log_y=False)
-    if len(results) > 1:
-        legend(ax)
-    return ax
+def plot_residuals(results: Curves, ax: Axes | None = None, **style: Any) -> Axes:
+    """ln(measured / fitted) for each of `report.curves`. `style` is as for `Axes.plot`."""
+    return plot(residuals_chart(_analysed(results)), ax, **style)
 
 
-@styled()
-def plot_local_slopes(results: Sequence[Analysis], ax: Axes | None = None) -> Axes:
-    """The slope between neighbouring points, which is flat only for a pure power law, and a/(1+a) dotted."""
-    ax = axes_or_new(ax)
-    for index, found in enumerate(results):
-        sizes, slopes, bars = local_slopes(found.curve.coarsened(25))
-        draw_points(ax, sizes, slopes, bars, index, **JOINED)
-        if found.alpha:
-            shared = sum(other.alpha == found.alpha for other in results) > 1
-            ax.axhline(
-                found.alpha,
-                color=GUIDE if shared else series_style(index)["color"],
-                linestyle=":",
-                linewidth=0.9,
-            )
-    log_axes(ax, SIZE_LABEL, r"local slope, $-\,d\ln\varepsilon\,/\,d\ln P$", log_y=False)
-    if any(found.alpha for found in results):
-        legend(ax, [Line2D([], [], color=GUIDE, linestyle=":", label="$a/(1+a)$")])
-    return ax
+def plot_local_slopes(results: Curves, ax: Axes | None = None, **style: Any) -> Axes:
+    """The slope between neighbouring points, beside the theory's exponent. `style` is as for `Axes.plot`."""
+    return plot(slopes_chart(_analysed(results)), ax, **style)
 
 
-@styled()
-def plot_exponents(results: Sequence[Analysis], ax: Axes | None = None) -> Axes:
-    """The estimates of each curve with their intervals. The one to quote is filled."""
-    ax, keys, values = axes_or_new(ax), {}, [0.0]
-    for row, found in enumerate(results):
-        for index, (name, fit) in enumerate(found.fits.items()):
-            if fit:
-                y, style = row + 0.2 * (index - 1.5), series_style((2 - index) % 4)
-                style["linestyle"] = "none"
-                if fit.exponent.low is not None and fit.exponent.high is not None:
-                    ax.hlines(y, fit.exponent.low, fit.exponent.high, color=style["color"], linewidth=0.9)
-                face = style["color"] if name == found.verdict.quote else "white"
-                ax.plot(fit.exponent.value, y, markerfacecolor=face, **style)
-                keys[name] = Line2D([], [], label=NAMES[name], markerfacecolor="white", **style)
-                values.append(fit.exponent.value)
-        if found.alpha:
-            ax.vlines(found.alpha, row - 0.45, row + 0.45, color=COLOURS[-1], linestyle=":", linewidth=1)
-            keys["theory"] = Line2D([], [], color=COLOURS[-1], linestyle=":", label="$a/(1+a)$")
-    left, right = ax.get_xlim()
-    ax.set(xlim=(max(left, min(values) - 0.2), min(right, max(*values, 0.8) * 1.4)), xlabel="exponent")
-    ax.set_yticks(range(len(results)), [short(found.curve.label) for found in results])
-    ax.set_ylim(len(results) - 0.5, -0.5)
-    if keys:
-        ax.legend(
-            handles=list(keys.values()),
-            loc="lower right",
-            bbox_to_anchor=(1, 1),
-            ncols=2,
-            borderaxespad=0.2,
-            columnspacing=0.8,
-        )
-    return ax
+def plot_exponents(results: Curves, ax: Axes | None = None, **style: Any) -> Axes:
+    """The exponent of each of `report.curves`, with its interval. `style` is as for `Axes.plot`."""
+    return plot(exponents_chart(_analysed(results)), ax, **style)
 
 
-@styled()
-def plot_collapse(collapse: Collapse, ax: Axes | None = None) -> Axes:
-    """The curves, each divided by its fitted scale."""
-    ax = axes_or_new(ax)
-    if collapse.scales is None:
-        raise InputError(collapse.statement)
-    for index, curve in enumerate(collapse.curves):
-        draw_curve(ax, curve, index, collapse.scales[index], collapse.error_scales[index])
-    finish_curves(
-        ax,
-        collapse.curves,
-        "$P$ / fitted scale",
-        ERROR_LABEL + " / fitted scale" * (collapse.method == "both"),
-    )
-    for index, curve in enumerate(collapse.curves):
-        if collapse.joint:
-            sizes = span(curve.sizes[curve.usable])
-            errors = collapse.joint.error(sizes, index)
-            ax.plot(sizes / collapse.scales[index], errors, color=series_style(index)["color"], linewidth=0.8)
-    legend(ax)
-    return ax
+def plot_collapse(
+    collapse: Findings | Collapse | None, ax: Axes | None = None, *, view: str | None = None, **style: Any
+) -> Axes:
+    """The curves of `report.collapse` on common axes. `style` is as for `Axes.plot`.
+
+    `view` is "paper" for sizes in units of n_c m^(L-1), "corrected" for that with the finite-m correction,
+    or "fitted" for a fitted scale for each curve. The default is "corrected" where there is one.
+    """
+    return plot(collapse_chart(_collapse(collapse), view), ax, **style)
 
 
-@styled()
-def plot_scales(collapse: Collapse, ax: Axes | None = None) -> Axes:
-    """The fitted scales against m, with the slopes z and L - 1."""
-    ax = axes_or_new(ax)
-    if collapse.scales is None or collapse.z is None or collapse.expected_z is None:
-        raise InputError(collapse.statement)
-    m, n_c = np.array(
-        [(c.structure.m, c.structure.n_c) for c in collapse.curves if c.structure], dtype=float
-    ).T
-    heights, ends = collapse.scales / n_c, span(m, 2)
-    for index in range(len(m)):
-        ax.plot(m[index], heights[index], **series_style(index), zorder=3)
-    for slope, style, label in (
-        (collapse.z.value, "-", f"$z$ = {collapse.z:.2f}"),
-        (collapse.expected_z, ":", f"$L-1$ = {collapse.expected_z}"),
-    ):
-        ax.plot(
-            ends,
-            np.exp(np.log(heights).mean() + slope * (np.log(ends) - np.log(m).mean())),
-            style,
-            color=GUIDE,
-            label=label,
-        )
-    log_axes(ax, "rules per symbol $m$", "fitted scale / $n_c$")
-    ax.set_xticks(np.unique(m), [f"{value:g}" for value in np.unique(m)])
-    legend(ax)
-    return ax
+def plot_scales(collapse: Findings | Collapse | None, ax: Axes | None = None, **style: Any) -> Axes:
+    """The fitted scales of `report.collapse` against m. `style` is as for `Axes.plot`."""
+    return plot(scales_chart(_collapse(collapse)), ax, **style)
+
+
+def plot_ranks(rules: Findings | RuleByRule, ax: Axes | None = None, **style: Any) -> Axes:
+    """The error by rank against n x f_k, given a report or its `rules`. `style` is as for `Axes.plot`."""
+    return plot(ranks_chart(_rules(rules)), ax, **style)
+
+
+def plot_thresholds(rules: Findings | RuleByRule, ax: Axes | None = None, **style: Any) -> Axes:
+    """The measured P_k against f_k, for a report or one of its `rules`. `style` is as for `Axes.plot`."""
+    return plot(thresholds_chart(_rules(rules)), ax, **style)
+
+
+def plot_history(
+    history: pd.DataFrame | None, ax: Axes | None = None, *, against: str = "step", **style: Any
+) -> Axes:
+    """The test and training loss in `run.history` or `curve.history`, against "step" or "sentences_seen"."""
+    if not isinstance(history, pd.DataFrame) or history.empty:
+        raise InputError("there is no history to plot: train with history=True, and give run.history.")
+    return plot(history_chart(history, against), ax, **style)
+
+
+def plot_entropies(curve: Analysis | MeasuredCurve, ax: Axes | None = None, **style: Any) -> Axes:
+    """One last-token curve's test loss, with the entropies H_0 to H_L. `style` is as for `Axes.plot`."""
+    if len(curves := _measured(curve)) > 1:
+        raise InputError(f"entropies belong to one curve, not {len(curves)}: give report.curves[0].")
+    return plot(entropies_chart(curves[0]), ax, **style)

@@ -1,31 +1,44 @@
-"""The look of every figure: a journal column wide, safe for colour-blind readers, free of global state."""
+"""The look of the figures that we save: a journal column wide, and safe for colour-blind readers."""
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import matplotlib
+import numpy as np
+from matplotlib import patheffects
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.backends.backend_pdf import FigureCanvasPdf
 from matplotlib.figure import Figure
+from matplotlib.text import Text
+from matplotlib.ticker import FixedLocator, LogLocator, MaxNLocator, NullLocator
+
+from zipf_rhm.validation.reporting.drawing import MARKERS
 
 COLUMN_WIDTH = 3.4  # inches
 ASPECT = 0.8
-DPI = 300
+DPI = 200
 
 # The palette of Okabe and Ito (2008), less its yellow, which is faint on white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<")
 GUIDE = "#666666"
 
 RC: dict[Any, Any] = {
+    "figure.dpi": DPI,
     "font.size": 8,
     "axes.titlesize": 8,
+    "axes.titley": 1,
     "axes.labelsize": 8,
+    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
+    "axes.xmargin": 0.06,
+    "axes.ymargin": 0.08,
     "xtick.labelsize": 7,
     "ytick.labelsize": 7,
     "legend.fontsize": 7,
-    "legend.title_fontsize": 7,
     "legend.frameon": False,
     "legend.handlelength": 1.8,
     "legend.labelspacing": 0.3,
@@ -35,16 +48,20 @@ RC: dict[Any, Any] = {
     "lines.linewidth": 1.1,
     "lines.markersize": 3.5,
     "lines.markeredgewidth": 0.8,
-    "text.usetex": False,
-    "text.parse_math": True,
-    "pdf.fonttype": 42,  # journals refuse the default Type 3 fonts
+}
+
+SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+SYMBOLS = {"_k": "ₖ", r"\infty": "∞", r"\beta": "β", r"\,": " "} | {
+    f"_{n}": chr(0x2080 + n) for n in range(10)
 }
 
 
 @contextmanager
 def styled() -> Iterator[None]:
-    """Apply the style inside a `with` block, or a function decorated with `@styled()`, and nowhere else."""
-    with matplotlib.rc_context(RC):
+    """Our style in place of the user's, in a `with` block or a function decorated with `@styled()`."""
+    defaults = {name: value for name, value in dict.items(matplotlib.rcParamsDefault) if name != "backend"}
+    changed = {name: value for name, value in defaults.items() if matplotlib.rcParams[name] != value}
+    with matplotlib.rc_context(changed | RC):
         yield
 
 
@@ -60,18 +77,63 @@ def series_style(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
 
 
-def plain(text: str) -> str:
-    """`text` as a label that matplotlib draws as it is: no mathtext, and no hiding of `_name` in legends."""
-    escaped = text.replace("$", r"\$")
-    return f" {escaped}" if escaped.startswith("_") else escaped
+def without_mathtext(text: str) -> str:
+    """Formulas in Unicode where it has their symbols: loading the typesetter costs as much as two panels."""
+
+    def formula(found: re.Match[str]) -> str:
+        written = found[1]
+        for command, symbol in SYMBOLS.items():
+            written = written.replace(command, symbol)
+        return found[0] if re.search(r"[\\_^{]", written) else written
+
+    return re.sub(r"(?<!\\)\$(.+?)\$", formula, text)
+
+
+def settle_ticks(axis: Axis) -> None:
+    """A few fixed ticks with plain labels. Minor ticks and typeset labels would be half of the cost."""
+    if isinstance(axis.get_major_locator(), FixedLocator):
+        return
+    low, high = sorted(axis.get_view_interval())
+    ratio = high / low if axis.get_scale() == "log" else 1
+    locator = (
+        LogLocator(numticks=8)
+        if ratio > 40
+        else LogLocator(subs=(1, 2, 5))
+        if ratio > 6
+        else MaxNLocator(5, steps=(1, 2, 5, 10))
+    )
+    ticks = [tick for tick in locator.tick_values(low, high) if low <= tick <= high]
+    labels = [
+        "10" + str(round(np.log10(tick))).translate(SUPERSCRIPTS)
+        if ratio > 40
+        else re.sub(r"e\+?(-?)0?", r"e\1", f"{tick if abs(tick) > 1e-9 * (high - low) else 0:.10g}").replace(
+            "-", "\N{MINUS SIGN}"
+        )
+        for tick in ticks
+    ]
+    axis.set_minor_locator(NullLocator())
+    axis.set_ticks(ticks, labels)
+
+
+def settle(figure: Figure) -> None:
+    """Fix the ticks and the texts of a finished figure in their quickest form."""
+    for ax in figure.axes:
+        settle_ticks(ax.xaxis)
+        settle_ticks(ax.yaxis)
+    for text in figure.findobj(Text):
+        text.set_text(without_mathtext(text.get_text()))
 
 
 @styled()
 def figure_files(figure: Figure, stem: str) -> dict[str, bytes]:
     """The contents of `stem`.png and `stem`.pdf, by name, for `OutputFolder.write`."""
+    settle(figure)
     png, pdf = io.BytesIO(), io.BytesIO()
-    figure.savefig(png, format="png", dpi=DPI)
-    # The layout is settled by now, and solving it again would double the cost of the PDF.
+    FigureCanvasAgg(figure).print_png(png, pil_kwargs={"compress_level": 2})  # type: ignore[no-untyped-call]
+    # The layout is solved by now, and solving it again would double the cost of the PDF.
     figure.set_layout_engine("none")
-    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    # Journals refuse Type 3 fonts, and embedding a TrueType font costs more than drawing the figure.
+    for text in figure.findobj(Text):
+        text.set_path_effects([patheffects.Normal()])
+    FigureCanvasPdf(figure).print_pdf(pdf, metadata={"CreationDate": None})  # type: ignore[no-untyped-call]
     return {f"{stem}.png": png.getvalue(), f"{stem}.pdf": pdf.getvalue()}

@@ -1,0 +1,122 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from zipf_rhm import RHM, InputError, theory, validation
+from zipf_rhm.validation.reporting import page, wording
+
+
+def judged(report, agrees, collapses):
+    curves = [
+        replace(found, verdict=replace(found.verdict, agrees=verdict))
+        for found, verdict in zip(report.curves, agrees, strict=True)
+    ]
+    return replace(report, curves=curves, collapses={"": replace(report.collapse, collapses=collapses)})
+
+
+@pytest.mark.parametrize(
+    ("agrees", "collapses", "answer"),
+    [
+        ([True] * 3, True, "The 3 curves collapse, and agree with a/(1+a) = 0.667."),
+        ([True] * 3, False, "The 3 curves do not collapse, but agree with a/(1+a) = 0.667."),
+        ([False] * 3, True, "The 3 curves collapse, but disagree with a/(1+a) = 0.667."),
+        ([True] * 3, None, "The 3 curves agree with a/(1+a) = 0.667."),
+        ([True, False, True], None, "Of the 3 curves, 2 agree with a/(1+a) = 0.667 and 1 disagrees."),
+    ],
+)
+def test_the_first_line_is_the_answer(report, agrees, collapses, answer):
+    changed = judged(report, agrees, collapses)
+    assert str(changed).splitlines()[0] == changed.to_dict()["answer"] == answer
+
+
+def test_three_curves_take_a_sentence_each_and_other_estimates_wait_for_details(report):
+    lines = str(report).splitlines()
+    assert len(lines) < 10
+    for line, found in zip(lines[1:], report.curves, strict=False):
+        assert line.strip() == f"{found.curve.label}: {found.verdict.statement}"
+        assert str(found.slope.exponent) not in str(report)
+        assert str(found.slope.exponent) in report.to_text(details=True)
+
+
+def test_advice_that_curves_share_is_given_once(report):
+    advice = ["Add seeds.", "Add seeds.", "Raise m."]
+    curves = [
+        replace(found, verdict=replace(found.verdict, advice=text), notes=("Mind this.",))
+        for found, text in zip(report.curves, advice, strict=True)
+    ]
+    remarks = wording.remarks(replace(report, curves=curves, notes=()))
+    assert remarks == ["m = 12; m = 18: Add seeds.", "Mind this.", "m = 27: Raise m."]
+
+
+def test_every_format_names_the_columns_read():
+    sizes = np.geomspace(10, 1e4, 6)
+    table = pd.DataFrame({"shots": sizes, "misses": sizes**-0.5})
+    report = validation.fit(table, size="shots", error="misses")
+    for text in (str(report), page.as_html(report, []), json.dumps(report.to_dict()["columns"])):
+        assert "shots" in text
+        assert "misses" in text
+
+
+def test_json_holds_the_one_estimate_and_the_points(report, sweep):
+    document = json.loads(json.dumps(report.to_dict(), allow_nan=False))
+    for curve, (m, runs) in zip(document["curves"], sweep.groupby("m"), strict=True):
+        assert curve["group"]["m"] == m
+        assert curve["verdict"]["exponent"] == curve[curve["verdict"]["quote"]]
+        assert curve["verdict"]["exponent"]["value"] == pytest.approx(2 / 3, abs=0.05)
+        means = runs.groupby("P").error.mean()
+        assert [point["error"] for point in curve["points"]] == pytest.approx(list(means))
+    assert document["collapse"]["z"]["value"] == pytest.approx(1, abs=0.2)
+
+
+def test_theory_curves_are_scored_against_the_data():
+    rhm, sizes = RHM(m=30), np.logspace(3, 5, 6)
+    report = validation.fit(sizes, theory.predict(rhm, sizes, "smooth") / 2, m=30, a=1)
+    scores = report.to_dict()["curves"][0]["theory"]
+    assert list(scores) == list(theory.CURVES)
+    assert (scores["smooth"]["rms"], scores["smooth"]["bias"]) == pytest.approx((np.log(2), np.log(2)))
+
+
+def test_the_latex_table_has_the_quoted_estimate_and_more_on_request(report):
+    def columns(**options):
+        lines = report.to_latex(**options).splitlines()
+        return [[cell.strip() for cell in line.split(r"\\")[0].split("&")] for line in lines[3:5]]
+
+    quoted = report.curves[0].verdict.exponent
+    header, first = columns()
+    assert header == ["curve", "exponent", "$a/(1+a)$", "verdict"]
+    reach = f"^{{+{quoted.high - quoted.value:.3f}}}_{{-{quoted.value - quoted.low:.3f}}}"
+    assert first[:3] == ["{m = 12}", f"${quoted.value:.3f}{reach}$", "$0.667$"]
+    header, first = columns(estimates="slope", digits=2, verdicts=False)
+    assert (header[2:], first[3]) == (["plain slope", "$a/(1+a)$"], "$0.67$")
+    assert first[2].startswith(f"${report.curves[0].slope.exponent.value:.2f}^")
+    assert len(columns(estimates="all")[0]) == 4 + sum(map(bool, report.curves[0].fits.values()))
+    with pytest.raises(InputError, match="slope"):
+        report.to_latex(estimates=["slop"])
+
+
+def test_names_from_the_table_stay_text(hostile):
+    html = page.as_html(hostile, [])
+    assert "<script>" not in html
+    assert "<b>" not in html
+    assert "_&lt;script&gt;" in html
+    assert r"{\_\textless{}script\textgreater{}\$\textbackslash{}bad\{x\}\$ \& 5\%}" in hostile.to_latex()
+    assert "\x1b" not in hostile.to_text(details=True) + hostile.to_latex()
+
+
+def test_the_command_reports_bad_input_in_one_line(cli, table):
+    outcome = cli("fit", table("P,error\n1,0.5\n"), "--by", "colour")
+    assert (outcome.code, outcome.err.count("\n")) == (2, 1)
+    assert "'colour'" in outcome.err
+
+
+def test_fitting_a_table_imports_nothing_heavy():
+    script = (
+        "import sys; from zipf_rhm import validation; print(validation.fit([1, 2, 4, 8], [9, 7, 6, 5], m=9));"
+        "sys.exit(', '.join({'torch', 'matplotlib', 'sympy', 'jinja2'} & set(sys.modules)) or 0)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr == ""

@@ -1,0 +1,62 @@
+"""What the figures of measured curves share: their points, their axes' names, and how many go in one."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from zipf_rhm.validation.fitting.analysis import Analysis
+from zipf_rhm.validation.measured import MeasuredCurve
+from zipf_rhm.validation.reporting.charts import Mark, Math, Points, error_bars
+from zipf_rhm.validation.tables.reading import Reading
+
+CURVES_IN_A_FIGURE = 5
+MOST_FIGURES = 6  # of one kind
+MOST_CURVES = CURVES_IN_A_FIGURE * MOST_FIGURES
+
+SIZE_LABEL = Math("training set size $P$")
+POINTS = "Points are means over seeds, with standard errors."
+
+
+def batches(results: Sequence[Analysis]) -> list[Sequence[Analysis]]:
+    """The curves of each figure, in shares as equal as can be."""
+    shown = results[:MOST_CURVES]
+    share = math.ceil(len(shown) / math.ceil(len(shown) / CURVES_IN_A_FIGURE))
+    return [shown[start : start + share] for start in range(0, len(shown), share)]
+
+
+def axis_labels(curves: Sequence[MeasuredCurve], reading: Reading | None = None) -> tuple[str, str]:
+    """The names of the columns that were read, unless they are our own."""
+    size, error = (reading.size_name, reading.error_name) if reading else ("P", "error")
+    if all(curve.task == "last_token" for curve in curves):
+        error = "test loss above the Bayes loss"
+    return SIZE_LABEL if size == "P" else size, "test error" if error == "error" else error
+
+
+def measured(curve: MeasuredCurve, series: int, scale: float = 1, error_scale: float = 1) -> list[Mark]:
+    """Means with their standard errors, and the points that no fit uses, each kind with its own look."""
+    x, y = curve.sizes / scale, curve.mean / error_scale
+    low, high = error_bars(y, curve.standard_error / error_scale)
+    used, failed = curve.usable, curve.failures > 0
+    counts = np.char.add(
+        np.char.add(curve.counts.astype(str), " of "), (curve.counts + curve.failures).astype(str)
+    )
+    marks: list[Mark] = [Points(x[used], y[used], series=series, y_range=(low[used], high[used]))]
+    if (some := failed & (y > 0)).any():
+        name, texts = "some runs failed", counts[some].tolist()
+        marks.append(Points(x[some], y[some], series=series, name=name, hollow=True, texts=texts))
+    for where, height, marker, name in (
+        (curve.censored, 0.015, "v", "a mean of 0"),
+        (curve.counts == 0, 0.985, "x", "all runs failed"),
+    ):
+        if where.any():
+            heights = np.full(where.sum(), height)
+            marks.append(
+                Points(x[where], heights, series=series, name=name, marker=marker, hollow=True, on_edge=True)
+            )
+    return marks
+
+
+def points_caption(curves: Sequence[MeasuredCurve]) -> str:
+    failures = " A hollow point marked 'k of n' has k valid runs of n, and is left out of the fits."
+    return POINTS + failures * any(curve.failures.any() for curve in curves)

@@ -1,0 +1,48 @@
+"""The measured curves, beside theory curves in which nothing is fitted."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+from zipf_rhm import theory
+from zipf_rhm.errors import InputError, require_choice
+from zipf_rhm.validation.measured import MeasuredCurve
+from zipf_rhm.validation.reporting.charts import Chart, Figure, Line, Math, span
+from zipf_rhm.validation.reporting.contents import Contents
+from zipf_rhm.validation.reporting.curve_marks import axis_labels, batches, measured, points_caption
+from zipf_rhm.validation.tables.reading import Reading
+
+PLACE = 30
+OVERLAY = ("staircase", "refined")
+
+
+def curves_chart(
+    curves: Sequence[MeasuredCurve],
+    overlay: Sequence[str] = OVERLAY,
+    *,
+    rescale: bool = False,
+    reading: Reading | None = None,
+) -> Chart:
+    if rescale and not all(curve.scale for curve in curves):
+        raise InputError("rescaling needs the grammar of every curve: give m and L as columns or options.")
+    scales = [(curve.scale or 1) if rescale else 1 for curve in curves]
+    marks = [mark for index, curve in enumerate(curves) for mark in measured(curve, index, scales[index])]
+    for dashes, name in enumerate(overlay, start=1):
+        for index, curve in enumerate(curves):
+            if curve.known_rhm and curve.task == "class":
+                require_choice("overlay", name, theory.CURVES)
+                sizes, label = span(curve.sizes), theory.CURVES[name].label
+                with contextlib.suppress(InputError):  # where the curve is undefined for this model
+                    errors = theory.predict(curve.known_rhm, sizes, curve=name).clip(min=1e-300)
+                    marks.append(Line(sizes / scales[index], errors, series=index, name=label, dashes=dashes))
+    size_label, error_label = axis_labels(curves, reading)
+    x_label = Math(r"$P\,/\,(n_c\,m^{L-1})$") if rescale else size_label
+    return Chart(marks, [curve.label for curve in curves], x_label, error_label)
+
+
+def figures(contents: Contents) -> Iterator[Figure]:
+    for results in batches(contents.curves):
+        curves = [found.curve for found in results]
+        if any(curve.rhm for curve in curves):
+            chart = curves_chart(curves, reading=contents.reading)
+            lines = " Lines are theory, with nothing fitted." * any(isinstance(m, Line) for m in chart.marks)
+            yield Figure("curves", [chart], points_caption(curves) + lines)

@@ -1,0 +1,63 @@
+"""A last-token curve beside the entropies that bound it, and its excess beside the exponent beta."""
+
+import contextlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from zipf_rhm import theory
+from zipf_rhm.arrays import FloatArray
+from zipf_rhm.errors import InputError
+from zipf_rhm.validation.fitting.analysis import Analysis
+from zipf_rhm.validation.measured import MeasuredCurve
+from zipf_rhm.validation.reporting.charts import Chart, Figure, Line, Mark, Math, Points, span
+from zipf_rhm.validation.reporting.contents import Contents
+from zipf_rhm.validation.reporting.curve_marks import MOST_FIGURES, POINTS, SIZE_LABEL, axis_labels, measured
+
+PLACE = 15
+
+
+def mean_entropies(curve: MeasuredCurve) -> FloatArray:
+    """H_0 to H_L, averaged over the grammars of the curve's own runs."""
+    if not (curve.task == "last_token" and (rhm := curve.known_rhm) and curve.grammar_seeds):
+        raise InputError(f"{curve.label} has no entropies: they need stored runs of the last-token task.")
+    levels = range(rhm.L + 1)
+    grammars = map(rhm.grammar, dict.fromkeys(curve.grammar_seeds))
+    entropies = [[theory.last_token_entropy(one, level) for level in levels] for one in grammars]
+    return np.asarray(np.mean(entropies, axis=0))
+
+
+def entropies_chart(curve: MeasuredCurve) -> Chart:
+    entropies, used = mean_entropies(curve), curve.counts > 0
+    loss, bars = curve.mean[used] + entropies[-1], curve.standard_error[used]
+    marks: list[Mark] = [
+        Points(curve.sizes[used], loss, series=0, y_range=(loss - bars, loss + bars), joined=True)
+    ]
+    for level, entropy in enumerate(entropies):
+        name = Math(f"$H_{level}$" if level < 10 else f"$H_{{{level}}}$")
+        dashes = len(entropies) - 1 - level
+        marks.append(Line(span(curve.sizes, 2), [entropy] * 2, name=name, dashes=dashes, measured=True))
+    return Chart(marks, [curve.label], SIZE_LABEL, "test loss", log="x")
+
+
+def excess_chart(found: Analysis) -> Chart:
+    curve, marks = found.curve, measured(found.curve, 0)
+    if (beta := found.verdict.expected) and curve.usable.any():
+        # beta is a slope and no height, so its line is put through the later half of the points.
+        later = slice(len(curve.log_sizes) // 2, None)
+        height = np.mean(curve.log_errors[later] + beta * curve.log_sizes[later])
+        sizes, name = span(curve.sizes[curve.usable], 2), Math(rf"slope $\beta$ = {beta:.3f}")
+        marks.append(Line(sizes, np.exp(height - beta * np.log(sizes)), name=name, dashes=2))
+    return Chart(marks, [curve.label], *axis_labels([curve]))
+
+
+def figures(contents: Contents) -> Iterator[Figure]:
+    for found in [found for found in contents.curves if found.curve.task == "last_token"][:MOST_FIGURES]:
+        charts, caption = [excess_chart(found)], f"Predicting the last token. {POINTS}"
+        with contextlib.suppress(InputError):  # where the grammars are unknown or too large
+            charts.insert(0, entropies_chart(found.curve))
+            caption += (
+                " On the left, H_l is the exact entropy of the last token given the s^l - 1 tokens before "
+                "it, for the runs' own grammars. The lowest is the Bayes loss."
+            )
+        yield Figure("last_token", charts, caption + " The line of slope beta is placed by the points.")

@@ -1,0 +1,85 @@
+"""A report's figure laid out by arithmetic: matplotlib's own layout would draw it twice more."""
+
+import textwrap
+
+import matplotlib.figure
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.transforms import Bbox
+
+from zipf_rhm.validation.reporting.charts import Figure
+from zipf_rhm.validation.reporting.drawing import LONGEST_LABEL, draw
+from zipf_rhm.validation.reporting.style import COLUMN_WIDTH, settle, styled
+
+# In inches.
+AXES_HEIGHT, NARROWEST_AXES, ROW_HEIGHT, TEXT_HEIGHT = 2.1, 1.8, 0.24, 0.14
+GAP, BELOW_AXES = 0.08, 0.42
+
+# A legend beyond either would cover the data, and so goes below the axes.
+MOST_ENTRIES, WIDEST_ENTRY = 8, 32
+BELOW = "below the axes"
+
+
+def add_legend(ax: Axes, explained: set[str], *, below: bool) -> None:
+    """It leaves out the labels that an earlier panel has `explained`, and adds its own to those."""
+    handles = [handle for handle in ax.get_legend_handles_labels()[0] if handle.get_label() not in explained]
+    labels = [str(handle.get_label()) for handle in handles]
+    explained.update(labels)
+    if not labels:
+        return
+    if below or len(labels) > MOST_ENTRIES or max(map(len, labels)) > WIDEST_ENTRY:
+        columns = max(1, LONGEST_LABEL // (max(map(len, labels)) + 6))
+        ax.legend(handles=handles, loc="upper left", ncols=columns, columnspacing=1).set_gid(BELOW)
+    else:
+        ax.legend(handles=handles)
+
+
+@styled()
+def laid_out(figure: Figure) -> matplotlib.figure.Figure:
+    page = matplotlib.figure.Figure()
+    FigureCanvasAgg(page)
+    inches = page.dpi_scale_trans
+    axes = [page.add_axes((0, 0, 1, 1)) for _ in figure.charts]
+    explained = set[str]()
+    for ax, chart in zip(axes, figure.charts, strict=True):
+        draw(chart, ax)
+        ax.set_title(textwrap.fill(ax.get_title(), LONGEST_LABEL - 4, max_lines=4))
+        add_legend(ax, explained, below=bool(chart.rows))
+    settle(page)
+
+    def extent(artist: Artist) -> Bbox:
+        return artist.get_window_extent().transformed(inches.inverted())
+
+    # The axes grow where a user's names would not fit.
+    under = [extent(legend) for ax in axes if (legend := ax.get_legend()) and legend.get_gid() == BELOW]
+    bottom = BELOW_AXES + max((box.height + GAP for box in under), default=0)
+    top = 1.5 * GAP + TEXT_HEIGHT * max(len(ax.get_title().splitlines()) for ax in axes)
+    inner = max(
+        max(ROW_HEIGHT * len(chart.rows) or AXES_HEIGHT, extent(ax.yaxis.label).height)
+        for ax, chart in zip(axes, figure.charts, strict=True)
+    )
+    lefts = [
+        2 * GAP
+        + (TEXT_HEIGHT + GAP / 2) * bool(ax.get_ylabel())
+        + max((extent(tick).width for tick in ax.get_yticklabels()), default=0)
+        for ax in axes
+    ]
+    last_ticks = [tick for ax in axes for tick in ax.get_xticklabels()[-1:]]
+    right = max([2 * GAP, *(extent(tick).width / 2 for tick in last_ticks)])
+    widest = max(NARROWEST_AXES, *(extent(text).width for ax in axes for text in (ax.title, ax.xaxis.label)))
+    column = max(COLUMN_WIDTH, max(lefts) + widest + right, *(box.width + 3 * GAP for box in under))
+    width, height = column * len(axes), bottom + inner + top
+    page.set_size_inches(width, height)
+
+    for index, (ax, left) in enumerate(zip(axes, lefts, strict=True)):
+        start, across = index * column, column - left - right
+        ax.set_position(((start + left) / width, bottom / height, across / width, inner / height))
+        ax.xaxis.set_label_coords(start + left + across / 2, bottom - 3 * GAP, inches)
+        ax.yaxis.set_label_coords(start + TEXT_HEIGHT + GAP / 2, bottom + inner / 2, inches)
+        if (legend := ax.get_legend()) and legend.get_gid() == BELOW:
+            legend.set_bbox_to_anchor((start + GAP, bottom - BELOW_AXES), inches)
+        elif legend:
+            # The search for the emptiest corner would be repeated at every look at the legend.
+            legend.set_loc(tuple(ax.transAxes.inverted().transform(legend.get_window_extent().p0)))
+    return page
