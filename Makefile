@@ -9,6 +9,8 @@ setup: $(INSTALLED)
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	# A CPU build of torch brings no Triton. The kernels are then tested with the oldest one that we support.
+	$(BIN)/python -c 'import triton' 2>/dev/null || $(BIN)/python -m pip install --quiet "triton==3.6.0; sys_platform == 'linux'"
 	touch $@
 
 demo: $(INSTALLED)

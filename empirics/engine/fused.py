@@ -1,18 +1,25 @@
 """The innermost operations of the engine as fused Triton kernels, for CUDA."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
-from triton import cdiv, next_power_of_2
+from triton import cdiv
 
 from zipf_rhm.arrays import IntArray
 from zipf_rhm.empirics.engine import kernels
 from zipf_rhm.empirics.engine.operations import Operations, Picks, through_filters, through_relu
+from zipf_rhm.empirics.engine.tiles import (
+    BACKWARD_TILES,
+    FORWARD_TILES,
+    Tiles,
+    Tuned,
+    readout_backward,
+    readout_forward,
+)
 
 FAN_IN = 16
-ROWS, MAX_CLASSES, SPAN, WARPS = 64, 128, 1024, 8
 COPY_ROWS, COPY_COLUMNS = 16, 128
 
 
@@ -22,7 +29,10 @@ def summation_rounds(picks: IntArray, table_rows: int) -> tuple[list[tuple[IntAr
     Zipf data make the segments very uneven, so long ones are summed as a tree through scratch rows that
     follow the table. Return each round's (sources, bounds, targets), and the number of scratch rows.
     """
-    sources = picks.argsort(axis=None, kind="stable") // picks.shape[-1]
+    # NumPy sorts 16-bit numbers by radix, ten times faster than wider ones.
+    sources = (
+        picks.astype(np.min_scalar_type(table_rows)).argsort(axis=None, kind="stable") // picks.shape[-1]
+    )
     lengths, owners = np.bincount(picks.ravel(), minlength=table_rows), np.arange(table_rows)
     rounds: list[tuple[IntArray, ...]] = []
     end = table_rows
@@ -38,23 +48,15 @@ def summation_rounds(picks: IntArray, table_rows: int) -> tuple[list[tuple[IntAr
     return rounds, end - table_rows
 
 
-def readout_constants(s: int, width: int, n_c: int, dtype: torch.dtype) -> dict[str, Any]:
-    return {
-        "S": s,
-        "WIDTH": width,
-        "N_C": n_c,
-        "PADDED": 16 * cdiv(n_c, 16),
-        "ROWS": ROWS,
-        # The largest tiles that compile for Hopper within 100 kB of shared memory and spill few registers.
-        "COLUMNS": 32 if dtype == torch.float32 else 64,
-        "CLASSES": min(MAX_CLASSES, max(16, next_power_of_2(n_c))),
-        # Three tensor-core products keep the accuracy of float32.
-        "DOT": "tf32x3" if dtype == torch.float32 else "ieee",
-    }
-
-
 class FusedOperations(Operations):
+    """An instance serves one s, width, number of classes and precision: it keeps the tiles that suit them."""
+
     sentence_cost = 1.0
+
+    def __init__(
+        self, forward: Sequence[Tiles] = FORWARD_TILES, backward: Sequence[Tiles] = BACKWARD_TILES
+    ) -> None:
+        self.forward, self.backward = Tuned(readout_forward, forward), Tuned(readout_backward, backward)
 
     def picks(self, rows: IntArray, table_rows: int) -> Picks:
         rounds, scratch_rows = summation_rounds(rows, table_rows)
@@ -113,30 +115,8 @@ class FusedOperations(Operations):
         d_readout: Tensor,
         d_table: Tensor,
     ) -> Tensor:
-        (runs, rows, s), (_, n_c, width) = picks.rows.shape, readout.shape
-        constants = readout_constants(s, width, n_c, table.dtype)
-        losses, d_logits = torch.empty_like(weights), table.new_empty(runs, rows, constants["PADDED"])
-        kernels.readout_loss[cdiv(rows, ROWS), runs](
-            table, picks.rows, readout, labels, weights, losses, d_logits, rows, **constants, num_warps=WARPS
-        )
-        spans = cdiv(rows, SPAN)
-        d_hidden, partial_sums = (
-            table.new_empty(runs, rows, width),
-            d_readout.new_empty(spans, *readout.shape),
-        )
-        grid = (cdiv(width, constants["COLUMNS"]) * spans, cdiv(n_c, constants["CLASSES"]), runs)
-        kernels.readout_backward[grid](
-            table,
-            picks.rows,
-            readout,
-            d_logits,
-            d_hidden,
-            partial_sums,
-            rows,
-            **constants,
-            SPAN=SPAN,
-            num_warps=WARPS,
-        )
-        d_readout += partial_sums.sum(0)
+        losses, d_logits = self.forward(table, picks.rows, readout, labels, weights)
+        d_hidden, d_weights = self.backward(table, picks.rows, readout, d_logits)
+        d_readout += d_weights
         self._sum_segments(d_hidden, picks, d_table)
-        return losses.sum(1)
+        return losses

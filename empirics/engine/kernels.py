@@ -100,26 +100,29 @@ def readout_loss(
         _store_tile(d_logits, rows, live, classes, PADDED, excess * weight[:, None])
 
 
-@triton.jit(do_not_specialize=["count"])
+@triton.jit(do_not_specialize=["count", "lanes"])
 def readout_backward(
     table: tl.tensor, picks: tl.tensor, readout: tl.tensor, d_logits: tl.tensor,
-    d_hidden: tl.tensor, d_readout: tl.tensor, count: tl.int64,
+    d_hidden: tl.tensor, d_readout: tl.tensor, count: tl.int64, lanes: tl.int32,
     S: tl.constexpr, WIDTH: tl.constexpr, N_C: tl.constexpr, PADDED: tl.constexpr,
-    ROWS: tl.constexpr, COLUMNS: tl.constexpr, CLASSES: tl.constexpr, DOT: tl.constexpr, SPAN: tl.constexpr,
+    ROWS: tl.constexpr, COLUMNS: tl.constexpr, CLASSES: tl.constexpr, DOT: tl.constexpr,
 ):  # fmt: skip
-    """Gradients of the last activations, and of the readout as one partial sum for each SPAN rows.
+    """Gradients of the last activations, and of the readout as one partial sum for each lane.
 
-    Grid: (column tiles * spans, class tiles, runs). The activations are recomputed, not read.
+    Grid: (column tiles * lanes, class tiles, runs). A lane takes every `lanes`-th tile of rows. Its programs
+    are neighbours, so they share `d_logits` through the cache. The activations are recomputed, not read.
     """
     column_tiles: tl.constexpr = (WIDTH + COLUMNS - 1) // COLUMNS
-    span, run = tl.program_id(0) // column_tiles, tl.program_id(2).to(tl.int64)
+    lane, run = tl.program_id(0) // column_tiles, tl.program_id(2).to(tl.int64)
     columns = tl.program_id(0) % column_tiles * COLUMNS + tl.arange(0, COLUMNS)
     classes = tl.program_id(1) * CLASSES + tl.arange(0, CLASSES)
     readout += run * N_C * WIDTH
     weights = _tile(readout, classes, classes < N_C, columns, WIDTH)
-    partial = tl.zeros((CLASSES, COLUMNS), tl.float32)
-    for start in range(0, SPAN, ROWS):
-        local = span * SPAN + start + tl.arange(0, ROWS)
+    partial, first_row = tl.zeros((CLASSES, COLUMNS), tl.float32), lane * ROWS
+    # Not a range: the interpreter of Triton 3.6 takes no run-time bounds for one under NumPy 2.4.
+    while first_row < count:
+        local = first_row + tl.arange(0, ROWS)
+        first_row += lanes * ROWS
         rows, live = run * count + local, local < count
         hidden = _activations(table, picks, rows, live, columns, S, WIDTH)
         excess = _tile(d_logits, rows, live, classes, PADDED)
@@ -131,7 +134,7 @@ def readout_backward(
                 others = _tile(readout, more, more < N_C, columns, WIDTH)
                 back = tl.dot(_tile(d_logits, rows, live, more, PADDED), others, back, input_precision=DOT)
             _store_tile(d_hidden, rows, live, columns, WIDTH, tl.where(hidden > 0, back / WIDTH, 0.0))
-    d_readout += (span * tl.num_programs(2) + run) * N_C * WIDTH
+    d_readout += (lane * tl.num_programs(2) + run) * N_C * WIDTH
     _store_tile(d_readout, classes, classes < N_C, columns, WIDTH, partial / WIDTH)
 
 

@@ -1,6 +1,5 @@
 """Choosing the operations for a device. Fused kernels are trusted only after they match the plain path."""
 
-import warnings
 from functools import cache
 
 import numpy as np
@@ -9,6 +8,7 @@ import torch
 from zipf_rhm.empirics.dataset import Dataset
 from zipf_rhm.empirics.engine.operations import Operations
 from zipf_rhm.empirics.engine.passes import Engine
+from zipf_rhm.empirics.engine.switches import enabled, give_up
 from zipf_rhm.empirics.networks.modules import CNN
 from zipf_rhm.empirics.settings import Recipe
 from zipf_rhm.theory.grammar.rhm import RHM
@@ -65,11 +65,10 @@ def checked_fused_operations(
         if gap <= TOLERANCE[precision]:
             return FusedOperations()
         reason = f"their gradient is off by {gap:.1e}"
-    except (
-        Exception
-    ) as error:  # Triton fails in many ways: no package, no compiler, too little shared memory.
+    # Triton fails in many ways: no package, no compiler, too little shared memory.
+    except Exception as error:
         reason = f"{type(error).__name__}: {error}"
-    warnings.warn(f"Training without the fused kernels ({reason}).", stacklevel=1)
+    give_up("kernels", reason, device)
     return Operations()
 
 
@@ -78,6 +77,6 @@ def choose_operations(
     device: torch.device, precision: torch.dtype, s: int, width: int, n_c: int
 ) -> Operations:
     """Checked once for each set of constants that the kernels are compiled with."""
-    if device.type == "cuda" and precision in TOLERANCE:
+    if device.type == "cuda" and precision in TOLERANCE and enabled("kernels"):
         return checked_fused_operations(device, precision, s, width, n_c)
     return Operations()

@@ -1,8 +1,11 @@
 """The Triton kernels: on a GPU if there is one, and otherwise in Triton's interpreter."""
 
+import json
 import os
 import subprocess
 import sys
+from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,9 +20,9 @@ from zipf_rhm.empirics.engine.selection import checked_fused_operations
 DEVICE = torch.device("cuda:0" if torch.cuda.is_available() else "cpu")
 if DEVICE.type == "cpu":
     os.environ["TRITON_INTERPRET"] = "1"
-pytest.importorskip("triton")
+triton = pytest.importorskip("triton")
 
-from zipf_rhm.empirics.engine import fused  # noqa: E402
+from zipf_rhm.empirics.engine import fused, tiles  # noqa: E402
 
 
 @pytest.mark.parametrize(
@@ -32,7 +35,7 @@ from zipf_rhm.empirics.engine import fused  # noqa: E402
     ],
 )
 def test_kernels_give_the_modules_loss_and_gradients(rhm, width, sizes, monkeypatch):
-    monkeypatch.setattr(fused, "SPAN", 128)
+    monkeypatch.setattr(tiles, "BACKWARD_PROGRAMS", 4)
     torch.manual_seed(0)
     samples = [rhm.grammar(seed).sample(P, seed) for seed, P in enumerate(sizes)]
     networks = [CNN(rhm, width).to(DEVICE) for _ in sizes]
@@ -69,31 +72,46 @@ def test_kernels_are_used_only_after_they_pass_a_check(monkeypatch):
         assert type(checked_fused_operations(DEVICE, torch.float32, 2, 16, 3)) is Operations
 
 
-COMPILE = """
-import torch, triton
-from triton.backends.compiler import GPUTarget
-from zipf_rhm.empirics.engine import fused
-from zipf_rhm.empirics.engine import kernels
-
-readout = fused.readout_constants(2, 96, 10, torch.bfloat16)
-for kernel, types, constants in [
-    (kernels.readout_loss, "*bf16 *i32 *bf16 *i64 *fp32 *fp32 *bf16 i64", readout),
-    (kernels.readout_backward, "*bf16 *i32 *bf16 *bf16 *bf16 *fp32 i64", readout | {"SPAN": fused.SPAN}),
-    (kernels.gather_relu, "*fp32 *i32 *fp32 i64", {"S": 3, "WIDTH": 96, "ROWS": 16, "COLUMNS": 128}),
-    (kernels.segment_sum, "*bf16 *i32 *i32 *i32 *fp32 i64", dict(WIDTH=96, FAN_IN=4, GROUPS=16, COLUMNS=128)),
-]:
-    signature = dict(zip(kernel.arg_names, types.split())) | dict.fromkeys(constants, "constexpr")
-    source = triton.compiler.ASTSource(kernel, signature, constants)
-    print(len(triton.compile(source, GPUTarget("cuda", 90, 32), {"num_warps": fused.WARPS}).asm["cubin"]))
-"""
+def readout_inputs():
+    torch.manual_seed(0)
+    picks, labels = torch.randint(30, (1, 300, 2), dtype=torch.int32), torch.randint(5, (1, 300))
+    inputs = torch.randn(30, 80), picks, torch.randn(1, 5, 80), labels, torch.rand(1, 300)
+    return [tensor.to(DEVICE) for tensor in inputs]
 
 
-def test_kernels_compile_for_hopper(tmp_path):
+def test_every_tile_shape_gives_the_same_result():
+    inputs = readout_inputs()
+    first, *others = (tiles.readout_forward(shape, *inputs) for shape in tiles.FORWARD_TILES)
+    torch.testing.assert_close(others, [first] * len(others))
+    first, *others = (tiles.readout_backward(shape, *inputs[:3], first[1]) for shape in tiles.BACKWARD_TILES)
+    torch.testing.assert_close(others, [first] * len(others))
+
+
+def test_tuning_takes_the_fastest_shape_that_fits_the_card_and_is_right(monkeypatch):
+    def launch(shape, table, picks):
+        if shape == "too large":
+            raise triton.OutOfResources(2, 1, "shared memory")
+        return torch.ones(3), torch.full((3,), 2.0 if shape == "wrong" else 1.0)
+
+    seconds = {"first": 3, "too large": 0, "wrong": 1, "fast": 2, "slow": 4}
+    monkeypatch.setattr(tiles, "seconds_per_call", lambda call, *_: seconds[call.args[0]])
+    tuned = tiles.Tuned(launch, list(seconds))
+    tuned(torch.ones(1), torch.ones(1, 100))
+    assert tuned.shapes == list(seconds)
+    tuned(torch.ones(1), torch.ones(1, tiles.TUNED_SENTENCES))
+    assert tuned.shapes == ["fast"]
+
+
+def test_kernels_compile_for_ampere_and_hopper_and_fit_a_consumer_card(tmp_path):
     """The interpreter accepts code that the compiler refuses."""
     environment = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
-    result = subprocess.run([sys.executable, "-c", COMPILE], env=environment, capture_output=True, text=True)
+    command = [sys.executable, Path(__file__).with_name("compile_kernels.py")]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    assert [int(size) > 0 for size in result.stdout.split()] == [True] * 4
+    compiled = [json.loads(line) for line in result.stdout.splitlines()]
+    names = ("gather_relu", "segment_sum", "readout_loss", "readout_backward")
+    assert {(one["kernel"], one["sm"]) for one in compiled} == set(product(names, (80, 86, 90)))
+    assert max(one["shared"] for one in compiled) <= 99 * 1024
 
 
 @pytest.mark.skipif(DEVICE.type == "cpu", reason="needs a GPU")
