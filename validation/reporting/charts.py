@@ -52,6 +52,13 @@ class Line(Mark):
     measured: bool = False
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Band(Mark):
+    """A shade that reaches `reach` to either side of the line through x and y."""
+
+    reach: float
+
+
 @dataclass(frozen=True, eq=False)
 class Chart:
     """One panel. `series` holds the names, and `rows` replaces the numbers of the y axis, from the top."""

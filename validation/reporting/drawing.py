@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 
 from zipf_rhm import latex
 from zipf_rhm.validation.measured import UNNAMED
-from zipf_rhm.validation.reporting.charts import Chart, Line, Mark, Math, Points
+from zipf_rhm.validation.reporting.charts import Band, Chart, Line, Mark, Math, Points
 from zipf_rhm.validation.reporting.wording import printable
 
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<")
@@ -117,6 +117,10 @@ def draw(chart: Chart, ax: Axes, **style: Any) -> None:
     own: dict[int | None, dict[str, Any]] = {None: ink}
     uses, keys = Counter(mark.name for mark in chart.marks), dict[str, dict[str, Any]]()
     for mark in chart.marks:
+        if isinstance(mark, Band):
+            left, right = np.subtract(mark.x, mark.reach), np.add(mark.x, mark.reach)
+            ax.fill_betweenx(mark.y, left, right, facecolor=ink["color"], alpha=0.1, label=label(mark.name))
+            continue
         if mark.series is not None and mark.series not in own:
             # Left without a colour, it takes the next one of the axes' cycle.
             marker = {"marker": MARKERS[mark.series % len(MARKERS)]}

@@ -15,13 +15,14 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.backends.backend_pdf import FigureCanvasPdf
 from matplotlib.figure import Figure
 from matplotlib.text import Text
-from matplotlib.ticker import FixedLocator, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import FixedLocator, Locator, LogLocator, MaxNLocator, NullLocator
 
 from zipf_rhm.validation.reporting.drawing import MARKERS
 
 COLUMN_WIDTH = 3.4  # inches
 ASPECT = 0.8
 DPI = 200
+FEWEST_TICKS = 3
 
 # The palette of Okabe and Ito (2008), less its yellow, which is faint on white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -29,6 +30,7 @@ GUIDE = "#666666"
 
 RC: dict[Any, Any] = {
     "figure.dpi": DPI,
+    "font.family": "DejaVu Sans",
     "font.size": 8,
     "axes.titlesize": 8,
     "axes.titley": 1,
@@ -59,7 +61,7 @@ SYMBOLS = {"_k": "ₖ", r"\infty": "∞", r"\beta": "β", r"\,": " "} | {
 @contextmanager
 def styled() -> Iterator[None]:
     """Our style in place of the user's, in a `with` block or a function decorated with `@styled()`."""
-    defaults = {name: value for name, value in dict.items(matplotlib.rcParamsDefault) if name != "backend"}
+    defaults = {name: value for name, value in matplotlib.rcParamsDefault.items() if name != "backend"}
     changed = {name: value for name, value in defaults.items() if matplotlib.rcParams[name] != value}
     with matplotlib.rc_context(changed | RC):
         yield
@@ -89,28 +91,31 @@ def without_mathtext(text: str) -> str:
     return re.sub(r"(?<!\\)\$(.+?)\$", formula, text)
 
 
+def tick_label(tick: float) -> str:
+    written = f"{tick:.10g}"
+    if not 1e-4 <= abs(tick) < 1e5 and tick:
+        written = np.format_float_scientific(float(written), trim="-", exp_digits=1).replace("+", "")
+    return written.replace("-", "\N{MINUS SIGN}")
+
+
 def settle_ticks(axis: Axis) -> None:
     """A few fixed ticks with plain labels. Minor ticks and typeset labels would be half of the cost."""
     if isinstance(axis.get_major_locator(), FixedLocator):
         return
     low, high = sorted(axis.get_view_interval())
-    ratio = high / low if axis.get_scale() == "log" else 1
-    locator = (
-        LogLocator(numticks=8)
-        if ratio > 40
-        else LogLocator(subs=(1, 2, 5))
-        if ratio > 6
-        else MaxNLocator(5, steps=(1, 2, 5, 10))
-    )
-    ticks = [tick for tick in locator.tick_values(low, high) if low <= tick <= high]
-    labels = [
-        "10" + str(round(np.log10(tick))).translate(SUPERSCRIPTS)
-        if ratio > 40
-        else re.sub(r"e\+?(-?)0?", r"e\1", f"{tick if abs(tick) > 1e-9 * (high - low) else 0:.10g}").replace(
-            "-", "\N{MINUS SIGN}"
-        )
-        for tick in ticks
-    ]
+
+    def inside(locator: Locator) -> list[float]:
+        return [float(tick) for tick in locator.tick_values(low, high) if low <= tick <= high]
+
+    logarithmic = axis.get_scale() == "log"
+    if logarithmic and len(ticks := inside(LogLocator(numticks=8))) >= FEWEST_TICKS:
+        labels = ["10" + str(round(np.log10(tick))).translate(SUPERSCRIPTS) for tick in ticks]
+    else:
+        finer = [LogLocator(subs=(1, 3)), LogLocator(subs=(1, 2, 5))] if logarithmic else []
+        for locator in (*finer, MaxNLocator(5, steps=(1, 2, 5, 10), min_n_ticks=FEWEST_TICKS)):
+            if len(ticks := inside(locator)) >= FEWEST_TICKS:
+                break
+        labels = [tick_label(tick if abs(tick) > 1e-9 * (high - low) else 0) for tick in ticks]
     axis.set_minor_locator(NullLocator())
     axis.set_ticks(ticks, labels)
 

@@ -72,9 +72,10 @@ def figures(contents: Contents) -> Iterator[Figure]:
                 "fits", [fits_chart(results, contents.reading)], points_caption(curves) + lines + stars
             )
         if fitted:
-            yield Figure(
-                "residuals",
-                [slopes_chart(results, contents.reading), residuals_chart(results, contents.reading)],
-                "Left: the slope between neighbouring points, which is constant only for a pure power law. "
-                "Right: how far the points lie from their fit.",
-            )
+            charts = [residuals_chart(results, contents.reading)]
+            caption = "How far the points lie from their fit."
+            # With a grammar, the cut-off at finite m bends every slope, and the collapse shows more.
+            if not all(curve.rhm for curve in curves):
+                charts.append(slopes_chart(results, contents.reading))
+                caption += " The slope between neighbouring points is constant only for a pure power law."
+            yield Figure("residuals", charts, caption)
