@@ -115,8 +115,8 @@ class MeasuredCurve:
 
     @property
     def censored(self) -> BoolArray:
-        """Points whose mean is 0, and so has no logarithm."""
-        return np.asarray(self.mean == 0)
+        """Points whose mean has no logarithm: it is 0 or, for an excess loss, below it."""
+        return np.asarray(self.mean <= 0)
 
     @cached_property
     def usable(self) -> BoolArray:

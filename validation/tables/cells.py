@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from zipf_rhm.arrays import BoolArray
 from zipf_rhm.errors import InputError
-from zipf_rhm.validation.tables.loading import name_rows
+from zipf_rhm.validation.tables.messages import name_rows
 
 MISSING = {
     "",
@@ -29,13 +30,38 @@ MISSING = {
 }
 SUFFIXES = {"": 0, "%": -2, "k": 3, "K": 3, "M": 6, "m": 6, "B": 9, "b": 9, "G": 9, "T": 12}
 NUMBER = re.compile(r"([+-]?)([\d.,]*\d[.,]?)(?:(?:[eE]|[x*\u00d7]10\^)([+-]?\d{1,3}))?([%kKMmBbGT]?)")
+DIGITS = re.compile(r"[0-9]+")
+PLAIN_DECIMAL, PLAIN_COMMA = (
+    re.compile(rf"-?[0-9]+(?:[{mark}][0-9]+)?(?:[eE][-+]?[0-9]+)?") for mark in ".,"
+)
 POWER = re.compile(r"(\d{1,9})(\^|\*\*|/)(\d{1,9})")
 GROUPED = re.compile(r"[1-9]\d{0,2}([.,])(?:\d{2,3}\1)*\d{3}")
 DIGIT_GAP = re.compile(r"(?<=\d)[\s_'\u2019](?=\d{3}(?!\d))|\s+(?=[%a-zA-Z\u00d7])|(?<=[x\u00d7])\s+|^'")
+# An error bar in the same cell, and what a tensor or a NumPy scalar leaves behind when it is printed.
+ERROR_BAR = re.compile(r"(?:\u00b1|\+/?-|\$?\\pm)[^%]*")
+WRAPPED = re.compile(r"(?:tensor|np\.\w+)\(([^,()]+)(?:,.*)?\)")
+SAMPLE = 1000
 
 
 def tidy(cell: object) -> str:
-    return DIGIT_GAP.sub("", str(cell).strip()).replace("\N{MINUS SIGN}", "-")
+    text = str(cell).strip()[:200]
+    text = found[1] if (found := WRAPPED.fullmatch(text)) else ERROR_BAR.sub("", text).strip()
+    return DIGIT_GAP.sub("", text).replace("\N{MINUS SIGN}", "-").replace("%%", "%")
+
+
+def sample(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """The first filled cells: enough to tell what kind of column it is."""
+    head = column.head(SAMPLE).dropna()
+    return head if len(head) > SAMPLE // 10 else column.dropna().head(SAMPLE)
+
+
+def cells_matching(column: "pd.Series[Any]", pattern: str) -> BoolArray:
+    """Where a whole cell matches, whatever its case and padding."""
+    if pd.api.types.is_numeric_dtype(column):
+        return np.zeros(len(column), dtype=bool)
+    codes, distinct = pd.factorize(column)
+    match = re.compile(pattern, re.IGNORECASE).fullmatch
+    return np.array([*(bool(match(str(cell).strip())) for cell in distinct.tolist()), False])[codes]
 
 
 def decimal_mark(text: str) -> str | None:
@@ -51,7 +77,8 @@ def decimal_marks(column: "pd.Series[Any]") -> set[str]:
     """The decimal marks that the first cells of `column` prove."""
     if pd.api.types.is_numeric_dtype(column):
         return set()
-    return {mark for cell in column.unique()[:1000] if (mark := decimal_mark(tidy(cell)))}
+    texts = [cell for cell in sample(column).unique() if isinstance(cell, str)]
+    return {mark for cell in texts if (mark := decimal_mark(tidy(cell)))}
 
 
 def parse_number(text: str, mark: str) -> float:
@@ -86,16 +113,25 @@ def parse_column(
     own = decimal_marks(column)
     known = own or set(marks)
     mark = "," if known == {","} else "."
-    if mark == "." and (own or not counts):
+    points_are_decimal = mark == "." and bool(own or not counts)
+    if points_are_decimal and column.dtype.kind == "O":
         with contextlib.suppress(ValueError, TypeError):
             return column.astype(float)
-    texts = {cell: tidy(cell) for cell in column.dropna().unique()}
+    codes, distinct = pd.factorize(column)
+    cells = distinct.tolist()
+    # Most cells are plain, and reading those one by one with all the rules would be slow.
+    plain = PLAIN_DECIMAL if points_are_decimal else PLAIN_COMMA if own == {","} and not counts else DIGITS
+    values = {
+        cell: float(cell.replace(",", ".") if isinstance(cell, str) else cell)
+        for cell in cells
+        if (plain.fullmatch(cell) if isinstance(cell, str) else isinstance(cell, int | float))
+    }
+    texts = {cell: tidy(cell) for cell in cells if cell not in values}
 
     def refuse(cell: object, problem: str) -> InputError:
         where = name_rows(column.index[column == cell][:1])
         return InputError(f"{str(cell)[:40]!r} in column {column.name!r}, {where}, {problem}.")
 
-    values = {}
     for cell, text in texts.items():
         if decimal_mark(text) is None:
             as_decimal = mark in text
@@ -112,11 +148,27 @@ def parse_column(
             raise refuse(
                 cell, "is not a number: write it like 0.25, 12%, 1e5 or 10k, or remove the row"
             ) from None
-    with_percent = {text.endswith("%") for cell, text in texts.items() if values[cell] > 0}
-    if len(with_percent) > 1:
-        bare = next(cell for cell, text in texts.items() if values[cell] > 0 and not text.endswith("%"))
-        raise refuse(bare, "has no % sign, while other cells have one: use it in every cell or in none")
-    return column.map(values).astype(float)
+    if with_percent := {cell for cell, text in texts.items() if text.endswith("%") and values[cell] > 0}:
+        for bare in (cell for cell in cells if values[cell] > 0 and cell not in with_percent):
+            raise refuse(bare, "has no % sign, while other cells have one: use it in every cell or in none")
+    numbers = np.array([*map(values.get, cells), math.nan])
+    return pd.Series(numbers[codes], index=column.index, name=column.name)
+
+
+def numbers_in(column: "pd.Series[Any]") -> "pd.Series[float]":
+    """Floats, NaN where a cell is no number: for looking at a column, which refuses nothing."""
+    with contextlib.suppress(InputError):
+        return parse_column(column)
+    codes, distinct = pd.factorize(column)
+    mark, numbers = "," if decimal_marks(column) == {","} else ".", np.full(len(distinct) + 1, math.nan)
+    for i, cell in enumerate(distinct.tolist()):
+        with contextlib.suppress(ValueError, ArithmeticError):
+            numbers[i] = parse_number(tidy(cell), mark)
+    return pd.Series(numbers[codes], index=column.index, name=column.name)
+
+
+def is_fractional(column: "pd.Series[Any]") -> bool:
+    return bool((numbers_in(sample(column)) % 1).any())
 
 
 def parse_sizes(name: str, sizes: Any) -> "pd.Series[float]":

@@ -1,9 +1,7 @@
 """From a file, a run folder, a DataFrame or arrays to one table, indexed by where each row came from."""
 
-import csv
-import io
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,155 +9,99 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from zipf_rhm.empirics.sweeps.storage import TABLE, RunFolder, table_row
 from zipf_rhm.errors import InputError
 from zipf_rhm.files import StrPath
+from zipf_rhm.validation.tables.formats import numbered, read_file
+from zipf_rhm.validation.tables.limits import require_shape
+from zipf_rhm.validation.tables.text import HeaderScore, column_names
 
 Source = StrPath | pd.DataFrame | Mapping[str, Any] | ArrayLike
 
-MAX_BYTES = 100_000_000
-MAX_ROWS = 500_000
-MAX_COLUMNS = 1000
-HEADER_LINES = 100
-SEPARATORS = ("\t", ";", ",", "|", " ")
-BLANK = ' \t,;|"'
-COMMENT = r"#(?:[ #]|$)|```|[|: ]*---[-|: ]*$"  # with the fences and rules of Markdown
+HISTORY = "history"
 
 
-def name_rows(rows: "pd.Index[Any]") -> str:
-    """'line 7' or 'lines 7, 8, 9 and 40 more', for messages."""
-    listed = ", ".join(str(row) for row in rows[:8])
-    more = f" and {len(rows) - 8} more" if len(rows) > 8 else ""
-    return f"{rows.name}{'s' if len(rows) > 1 else ''} {listed}{more}"
-
-
-def load_table(
-    source: Source, errors: ArrayLike | None, score_header: Callable[[list[str]], int], notes: list[str]
-) -> pd.DataFrame:
-    """`score_header` counts the wanted columns among some names. Whatever is skipped is added to `notes`."""
-    if errors is not None:
-        table = from_arrays(source, errors)
-    elif isinstance(source, str | os.PathLike):
-        table = from_path(Path(source), score_header, notes)
-    elif isinstance(source, pd.DataFrame | Mapping):
+def load_table(source: Source, score: HeaderScore, notes: list[str]) -> pd.DataFrame:
+    """Whatever is skipped is added to `notes`."""
+    if isinstance(source, str | os.PathLike):
+        if ((path := Path(source).expanduser()) / "records").is_dir():
+            return from_run_folder(path)
+        table = read_file(path / TABLE if path.is_dir() else path, score, notes)
+    elif isinstance(source, pd.DataFrame | pd.Series | Mapping) or holds_records(source):
         try:
-            table = pd.DataFrame(source)
+            table = numbered(pd.DataFrame(source), 0)  # type: ignore[arg-type]
         except ValueError as error:
             raise InputError(
                 f"the columns do not form a table ({error}): give lists of one length."
             ) from None
-        named_levels = [name for name in table.index.names if name is not None and name not in table]
-        table = table.reset_index(named_levels) if named_levels else table
-        table = table.reset_index(drop=True).rename_axis("row").rename(columns=str).dropna(how="all")
     else:
         raise InputError("the errors are missing: give a table, a file, a run folder, or sizes and errors.")
-    require_rows(len(table))
+    require_shape(*table.shape)
+    table = flattened(table)
+    if not table.empty and table.iloc[:, 0].hasnans:
+        table = table.dropna(how="all")
     if table.empty:
         raise InputError("the table has no rows of data: give one row per run, with its size and its error.")
     return table
 
 
-def require_rows(rows: int) -> None:
-    if rows > MAX_ROWS:
-        raise InputError(f"the table has more than the limit of {MAX_ROWS:,} rows: split or thin it.")
+def holds_records(source: object) -> bool:
+    return isinstance(source, list) and bool(source) and isinstance(source[0], Mapping)
 
 
-def from_arrays(sizes: Any, errors: ArrayLike) -> pd.DataFrame:
+def flattened(table: pd.DataFrame) -> pd.DataFrame:
+    """Plain names, and plain cells: a column of objects, as in {"config": {"n": 100}}, becomes several."""
+    names = [" ".join(map(str, name)) if isinstance(name, tuple) else name for name in table.columns]
+    parts = []
+    for name, column in table.set_axis(column_names(names), axis=1).items():
+        sample = column.iloc[:: len(column) // 1000 + 1] if column.dtype == object else ()
+        if any(isinstance(cell, dict) for cell in sample):
+            inner = pd.json_normalize([cell if isinstance(cell, dict) else {} for cell in column])
+            inner = inner.set_axis(column.index)
+            parts += [part for _, part in flattened(inner.add_prefix(f"{name}.")).items()]
+        elif isinstance(column.dtype, pd.CategoricalDtype):
+            parts.append(column.astype(object).infer_objects())
+        else:
+            lists = any(isinstance(cell, list | np.ndarray) for cell in sample)
+            parts.append(column.map(str, na_action="ignore") if lists else column)
+    flat = pd.DataFrame({i: part.array for i, part in enumerate(parts)}, index=table.index, copy=False)
+    return flat.set_axis(column_names(part.name for part in parts), axis=1)
+
+
+def from_run_folder(path: Path) -> pd.DataFrame:
+    if not (records := RunFolder(path).read()):
+        raise InputError(f"{path} holds no runs in records/: give the folder that a sweep wrote.")
+    rows = [table_row(record) | {HISTORY: record.history} for record in records.values()]
+    return pd.DataFrame(rows, index=pd.Index(list(records), name="run")).sort_values(["P", "seed"])
+
+
+def from_arrays(sizes: Any, errors: ArrayLike, size_axis: int | None) -> pd.DataFrame:
+    """The axis of `errors` that runs over the sizes is found by its length, unless both have that length."""
     try:
-        P, error = np.asarray(sizes), np.asarray(errors)
+        P, error = np.ma.asarray(sizes), np.ma.asarray(errors)
     except ValueError:
         raise InputError("the rows of errors differ in length: fill missing runs with NaN.") from None
-    if P.ndim != 1 or error.ndim not in (1, 2) or error.shape[-1] != len(P):
+    if size_axis not in (None, 0, 1, -1):
+        raise InputError(f"size_axis = {size_axis!r} is not an axis of the errors: give 0 or 1.")
+    P = P.ravel() if P.ndim == 2 and 1 in P.shape else P
+    axes = [axis for axis, length in enumerate(error.shape) if length == P.size]
+    axes = [axis for axis in axes if size_axis in (None, axis, axis - error.ndim)]
+    if P.ndim != 1 or error.ndim > 2 or not axes or not error.size:
         raise InputError(
             f"sizes of shape {P.shape} do not match errors of shape {error.shape}: "
-            "give n sizes, and errors of shape (n,) or (seeds, n)."
+            "give n sizes, and errors of shape (n,), (seeds, n) or (n, seeds)."
         )
-    table = pd.DataFrame({"P": np.broadcast_to(P, error.shape).ravel(), "error": error.ravel()})
-    return table.rename_axis("entry")
-
-
-def from_path(path: Path, score_header: Callable[[list[str]], int], notes: list[str]) -> pd.DataFrame:
-    if (path / "records").is_dir():
-        from zipf_rhm.empirics.sweeps.storage import load_runs
-
-        return load_runs(path).rename_axis("run")
-    if path.is_dir():
-        path /= "runs.csv"
-    if not path.exists():
-        raise InputError(f"{path} does not exist: give a CSV or TSV file, or a folder that a sweep wrote.")
-    if (size := path.stat().st_size) > MAX_BYTES:
+    if len(axes) > 1 and P.size > 1:
         raise InputError(
-            f"{path} has {size / 1e6:.0f} MB, above the limit of {MAX_BYTES / 1e6:.0f} MB: thin it."
+            f"errors of shape {error.shape} can be read either way: give size_axis=0 if each row is one "
+            "size, as scikit-learn returns them, or size_axis=1 if each row is one seed."
         )
-    try:
-        return from_text(path.read_text(encoding="utf-8-sig"), score_header, notes)
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text: save it as 'CSV UTF-8'.") from None
-    except (csv.Error, pd.errors.ParserError) as error:
-        raise InputError(f"{path} is not a table ({str(error).strip()}): check its quotes.") from None
-
-
-def header_cells(line: str, separator: str) -> list[str]:
-    # NumPy's savetxt writes its header as a comment.
-    return next(csv.reader([line.removeprefix("# ").strip(" ")], delimiter=separator, skipinitialspace=True))
-
-
-def find_header(lines: list[str], score_header: Callable[[list[str]], int]) -> tuple[int, str]:
-    """The line and the separator of the header, which names the most wanted columns.
-
-    A title may name them too, so among equals the line wins whose next row holds numbers and is as wide.
-    """
-    filled = [i for i, line in enumerate(lines[:HEADER_LINES]) if line.strip(BLANK)]
-    if not filled:
-        raise InputError(f"the file is empty in its first {HEADER_LINES} lines: start it with a header.")
-    candidates = []
-    for rank, separator in enumerate(SEPARATORS):
-        rows = [header_cells(lines[i], separator)[: MAX_COLUMNS + 1] for i in filled]
-        for number, cells, below in zip(filled, rows, [*rows[1:], []], strict=True):
-            names = sum(bool(cell.strip()) for cell in cells)
-            numbers = sum(cell.strip()[:1].isdigit() for cell in below)
-            shape = (min(names, numbers, 2), names > 1, separator != " ", len(cells) == len(below))
-            candidates.append((score_header(cells), shape, -rank, -number))
-    *_, rank, number = max(candidates)
-    return -number, SEPARATORS[-rank]
-
-
-def from_text(text: str, score_header: Callable[[list[str]], int], notes: list[str]) -> pd.DataFrame:
-    """Every cell as text, indexed by line number."""
-    lines = pd.Series(text.replace("\0", "").rstrip("\x1a").split("\n"), dtype=object).str.strip(" ")
-    lines.index = pd.RangeIndex(1, len(lines) + 1, name="line")
-    require_rows(int((lines != "").sum()) - HEADER_LINES)
-    first, separator = find_header(lines.iloc[:HEADER_LINES].tolist(), score_header)
-    above, body = lines.iloc[:first], lines.iloc[first + 1 :]
-    names = [" ".join(cell.split()) for cell in header_cells(lines.iloc[first], separator)]
-    if len(names) > MAX_COLUMNS:
-        raise InputError(f"the table has {len(names)} columns, above the limit of {MAX_COLUMNS}: drop some.")
-
-    # Comments become empty rows, so that line numbers survive. Spare columns catch cells beyond the header.
-    comments = body.str.match(COMMENT)
-    spare = max(0, min(max((line.count(separator) for line in body), default=0) + 1 - len(names), 20))
-    cells = pd.read_csv(
-        io.StringIO("\n".join([separator.join(["x"] * (len(names) + spare)), *body.mask(comments, "")])),
-        sep=separator,
-        header=None,
-        dtype=str,
-        na_filter=False,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-    ).iloc[1:]
-    cells = cells.apply(lambda column: column.str.strip()).set_axis(body.index[: len(cells)])
-    if len(spilt := cells.index[(cells.iloc[:, len(names) :] != "").any(axis=1)]):
-        raise InputError(
-            f"{name_rows(spilt[:1])} has more cells than the {len(names)} of the header: "
-            "quote any value that holds the separator, or separate cells with semicolons."
-        )
-    cells = cells.iloc[:, : len(names)].set_axis(names, axis=1)
-    repeats = cells.index[(cells == names).all(axis=1)]
-    for what, skipped in (
-        ("above the header", above.index[above.str.strip(BLANK) != ""]),
-        ("as a comment", body.index[comments]),
-        ("as a repeat of the header", repeats),
-    ):
-        if len(skipped):
-            notes.append(f"Skipped {what}: {name_rows(skipped)}.")
-    named: pd.DataFrame = cells[(cells != "").any(axis=1)].drop(repeats).loc[:, cells.columns != ""]
-    return named
+    require_shape(error.size, 3)
+    position = np.indices(error.shape).reshape(error.ndim, -1)
+    P = P[position[axes[0]]]
+    values: Any = np.ma.masked_where(np.ma.getmaskarray(P), error.ravel())
+    table = pd.DataFrame({"P": pd.Series(P), "error": pd.Series(values)})
+    if len(position) == 1:
+        return table.rename_axis("entry")
+    places = pd.MultiIndex.from_arrays(list(position)).to_flat_index().rename("entry")
+    return table.assign(seed=position[1 - axes[0]]).set_axis(places)

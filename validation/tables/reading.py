@@ -1,35 +1,43 @@
-"""From a table of runs to curves. Every conversion and every row left out is written in the notes."""
+"""From a table to curves. Every conversion and every row left out is written in the notes."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypedDict, Unpack, get_args
+from typing import Any, TypedDict, Unpack
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from zipf_rhm.empirics.outcome import VALID_ENDS, StoppedBy
 from zipf_rhm.errors import InputError, require_choice
-from zipf_rhm.theory.grammar.rhm import Number
-from zipf_rhm.validation.measured import LARGEST, Curve
-from zipf_rhm.validation.tables.cells import decimal_marks, parse_column
-from zipf_rhm.validation.tables.columns import PERCENT, Columns, Wanted, identify
-from zipf_rhm.validation.tables.grouping import GRAMMAR, describe_groups, group_table, require_distinct_runs
-from zipf_rhm.validation.tables.loading import Source, load_table, name_rows
+from zipf_rhm.theory.grammar.hierarchy import Laws, Number
+from zipf_rhm.theory.grammar.rhm import RHM
+from zipf_rhm.validation.measured import MeasuredCurve
+from zipf_rhm.validation.tables import names
+from zipf_rhm.validation.tables.columns import LOSSES, Columns, Wanted, identify
+from zipf_rhm.validation.tables.curves import build_curves
+from zipf_rhm.validation.tables.grouping import group_runs
+from zipf_rhm.validation.tables.layouts import with_metrics_across, with_sizes_down
+from zipf_rhm.validation.tables.loading import Source, from_arrays, load_table
+from zipf_rhm.validation.tables.messages import listing
+from zipf_rhm.validation.tables.rows import Where, filtered, without_summaries, without_unfinished
+from zipf_rhm.validation.tables.runs import last_token_rows, measured_runs
 
-MAX_CURVES = 2000
-TOTAL = r"^(?:grand |sub)?totals?:?$"
-SUMMARY = TOTAL + r"|^(?:sum|mean|average|avg|median|std|sd|stdev|sem|min|max):?$"
+Names = str | Sequence[str] | None
+
+EXCESS = " - ".join(LOSSES)
 
 
 class ReadOptions(TypedDict, total=False):
-    """Names of columns, then parameters of the grammar for a table that lacks them."""
+    """Names of columns, a filter on rows, and then the grammar for a table that lacks it."""
 
     size: str | None
-    error: str | None
-    accuracy: str | None
-    seed: str | None
-    by: str | Sequence[str] | None
+    error: Names
+    accuracy: Names | bool
+    seed: Names
+    by: Names
+    ignore: Names
+    where: Where | None
+    size_axis: int | None
     n_c: Number | None
     v: Number | None
     m: Number | None
@@ -37,136 +45,99 @@ class ReadOptions(TypedDict, total=False):
     L: Number | None
     a: Number | None
     layer: Number | None
+    laws: Laws | None
 
 
 @dataclass(frozen=True)
 class Reading:
-    curves: tuple[Curve, ...]
+    """`columns` names those that were read as the size, the error and the seed, and that separate curves."""
+
+    curves: tuple[MeasuredCurve, ...]
     notes: tuple[str, ...]
     size_name: str
     error_name: str
+    columns: dict[str, Any]
+
+    @property
+    def columns_text(self) -> str:
+        error = "the score" if self.error_name.startswith("1 - ") else "the error"
+        roles = {"size": "the size", "error": error, "seed": "the seed", "by": "what separates curves"}
+        parts = [
+            f"{listing([found] if isinstance(found, str) else found)} as {role}"
+            for key, role in roles.items()
+            if (found := self.columns[key])
+        ]
+        return f"Read {'; '.join(parts)}."
 
 
 def read_curves(data: Source, errors: ArrayLike | None = None, **options: Unpack[ReadOptions]) -> Reading:
     """Group the runs of a file, a run folder or a DataFrame into curves, and average them over seeds.
 
-    With `errors`, of shape (n,) or (seeds, n), `data` holds the n sizes.
+    With `errors`, of shape (n,), (seeds, n) or (n, seeds), `data` holds the n sizes.
     """
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     for name in given:
         require_choice("option", name, ReadOptions.__annotations__)
-    grammar = {name: given.pop(name) for name in GRAMMAR if name in given}
-    if isinstance(given.get("by"), str):
-        given["by"] = [name for name in given["by"].split(",") if name.strip()]
-    wanted, notes = Wanted(**given), list[str]()
-    table = load_table(data, errors, wanted.score_header, notes)
-    columns = identify(list(table.columns), wanted)
+    grammar = {name: given.pop(name) for name in RHM.COLUMNS if name in given}
+    where, size_axis, notes = given.pop("where", ()), given.pop("size_axis", None), list[str]()
+    wanted = as_wanted(given)
 
-    table = without_summaries(table, columns, notes)
+    if errors is None:
+        table = with_sizes_down(load_table(data, wanted.score_header, notes), wanted, notes)
+    else:
+        table = from_arrays(data, errors, size_axis)
+    table = filtered(table, where, notes)
+    table = with_metrics_across(table, wanted)
+    columns = identify(table, wanted)
+    table = without_unfinished(without_summaries(table, columns, notes), columns, where, notes)
+
+    has_grammar = "m" in grammar or "m" in columns.settings
+    if grammar.keys() - {"a"} and not has_grammar:
+        raise InputError(f"{', '.join(grammar)} is given without m: give m too, as an option or a column.")
     runs = measured_runs(table, columns, notes)
-    table = table.loc[runs.index]
-    groups = group_table(table, columns, runs["P"], grammar, notes)
-    runs["curve"] = groups.groupby(list(groups), dropna=False).ngroup() if len(groups.columns) else 0
-    if (count := runs["curve"].max() + 1) > MAX_CURVES:
-        raise InputError(f"the table holds {count} curves, above the limit of {MAX_CURVES}: split it.")
-    require_distinct_runs(table, columns, runs, notes)
+    grouping, confounders = group_runs(table, columns, runs, has_grammar, notes)
+    curves, telling = build_curves(table, columns, grouping, confounders, grammar, notes)
+    check_direction(curves, columns, notes)
 
-    first_rows = runs["curve"].drop_duplicates().sort_values().index
-    described = describe_groups(groups.loc[first_rows], notes, strict=bool(grammar))
-    curves = tuple(
-        replace(arrange(rows), **description)
-        for (_, rows), description in zip(runs.groupby("curve"), described, strict=True)
-    )
-    error_name = f"1 - {columns.measure}" if columns.is_accuracy else columns.measure
-    return Reading(curves, tuple(dict.fromkeys(notes)), columns.size, error_name)
+    read, error_name = error_names(table, columns, notes)
+    by = [column for name in telling if (column := columns.settings.get(name, name)) in table]
+    used = {"size": columns.size, "error": read, "seed": columns.seeds, "by": by}
+    return Reading(curves, tuple(dict.fromkeys(notes)), columns.size, error_name, used)
 
 
-def arrange(runs: pd.DataFrame) -> Curve:
-    seeds: Any = pd.factorize(runs["seed"])[0] if "seed" in runs else None
-    # Seeds that hardly recur from size to size pair nothing, and would only make the table sparse.
-    if seeds is None or (seeds.max() + 1) * runs["P"].nunique() > 10 * len(runs):
-        seeds = runs.groupby("P").cumcount().to_numpy()
-    if (cells := (seeds.max() + 1) * runs["P"].nunique()) > 1e7:
-        raise InputError(f"a curve has {cells:.0e} pairs of seed and size, above the limit of 1e7: thin it.")
-    return Curve.from_runs(runs["P"], runs["error"], seeds, runs["failed"])
+def as_wanted(given: dict[str, Any]) -> Wanted:
+    size = given.pop("size", None)
+    all_scores = isinstance(given.get("accuracy"), bool) and given.pop("accuracy")
+    lists = {option: [str(name) for name in np.ravel(value)] for option, value in given.items()}
+    return replace(Wanted(None if size is None else str(size), all_scores=all_scores), **lists)  # type: ignore[arg-type]
 
 
-def cells_holding(column: "pd.Series[Any]", pattern: str) -> "pd.Series[bool]":
-    if pd.api.types.is_numeric_dtype(column):
-        return pd.Series(False, index=column.index)
-    return column.astype(str).str.contains(pattern, case=False, na=False)
+def check_direction(curves: Sequence[MeasuredCurve], columns: Columns, notes: list[str]) -> None:
+    """A column of unknown meaning that gives rising errors has been read the wrong way up."""
+    ends = [curve.mean[curve.usable][[0, -1]] for curve in curves if curve.usable.sum() > 1]
+    rising = 2 * sum(last > first for first, last in ends) > len(ends)
+    if not rising or all(names.is_error(name) or names.is_score(name) for name in columns.measures):
+        return
+    listed = ",".join(columns.measures[:30])
+    moves = f"{listing(columns.measures)} {'falls' if columns.scores else 'rises'} with the size"
+    advice = f"{moves}: give --accuracy '{listed}' if higher is better, or --error '{listed}' if lower is."
+    if columns.guessed:
+        raise InputError(advice)
+    notes.append(advice)
 
 
-def without_summaries(table: pd.DataFrame, columns: Columns, notes: list[str]) -> pd.DataFrame:
-    """Spreadsheets end in totals and means, which are not runs. A model may well be called 'mean', though."""
-    summaries = pd.Series(False, index=table.index)
-    for name in filter(None, (columns.size, columns.seed)):
-        summaries |= cells_holding(table[name], SUMMARY)
-    for name in (*columns.labels, *columns.by, *columns.settings.values(), *columns.unused[:1]):
-        summaries |= cells_holding(table[name], TOTAL)
-    if summaries.any():
-        notes.append(f"Skipped as a summary of other rows: {name_rows(table.index[summaries])}.")
-    return table[~summaries]
-
-
-def measured_runs(table: pd.DataFrame, columns: Columns, notes: list[str]) -> pd.DataFrame:
-    """The columns P, error, failed and perhaps seed, for the rows that count."""
-    size, measure = table[columns.size], table[columns.measure]
-    marks = decimal_marks(measure) or decimal_marks(size)
-    if not marks and cells_holding(measure, ",").all():
-        marks = {","}
-        notes.append(f"The commas in {columns.measure!r} are read as decimal marks.")
-    failed = failures(table, columns)
-    sizes = parse_column(size, decimal_marks(measure), counts=True)
-    values = parse_column(measure, marks).mask(failed)
-
-    def refuse(column: "pd.Series[Any]", bad: "pd.Series[bool]", problem: str) -> None:
-        if bad.any():
-            where = name_rows(table.index[bad][:1])
-            raise InputError(f"{str(column[bad].iloc[0])!r} in column {column.name!r}, {where}, {problem}.")
-
-    for column, numbers in ((size, sizes), (measure, values)):
-        refuse(
-            column,
-            numbers < 0,
-            "is negative: sizes and errors are fitted by their logarithms, so give the raw values",
-        )
-        extreme = (numbers > LARGEST) | ((numbers > 0) & (numbers < 1 / LARGEST))
-        refuse(column, extreme, "is not between 1e-50 and 1e50: correct it, or leave the cell empty")
-    refuse(measure, sizes.isna() & values.notna(), f"has no {columns.size!r}: fill it in or remove the row")
-
-    signed = cells_holding(measure, "%").any()
-    in_percent = signed or PERCENT.search(columns.measure) or (columns.is_accuracy and values.max() > 1)
-    if in_percent:
-        values = values if signed else values / 100
-        notes.append(f"{columns.measure!r} is read as a percentage.")
-    if columns.is_accuracy:
-        refuse(measure, values > 1, "is an accuracy above 100%: correct it")
-        values = (1 - values).round(15)
-        notes.append(f"{columns.measure!r} is an accuracy, converted to error = 1 - accuracy.")
-
-    runs = pd.DataFrame({"P": sizes, "error": values, "failed": failed})
-    if columns.seed and (seeds := table[columns.seed].astype(str).fillna("")).ne("").any():
-        runs["seed"] = seeds
-    empty = sizes.isna() | (values.isna() & ~failed)
-    for reason, rows in ((f"with no {columns.measure!r}", empty), ("with a size of 0", sizes == 0)):
-        if rows.any():
-            notes.append(f"Left out, {reason}: {name_rows(table.index[rows])}.")
-    runs = runs[~empty & sizes.between(0, math.inf, inclusive="neither")]
-    if runs.empty:
-        raise InputError(
-            f"no row has both {columns.size!r} above 0 and {columns.measure!r}: check those columns."
-        )
-    return runs
-
-
-def failures(table: pd.DataFrame, columns: Columns) -> "pd.Series[bool]":
-    if columns.stopped_by is None:
-        return pd.Series(False, index=table.index)
-    ends = table[columns.stopped_by].astype(str).str.lower()
-    if len(unknown := ends[~ends.isin(get_args(StoppedBy))]):
-        raise InputError(
-            f"{unknown.iloc[0]!r} in column {columns.stopped_by!r}, {name_rows(unknown.index[:1])}, is not "
-            f"one of {', '.join(get_args(StoppedBy))}: correct it, or remove the column to count every row."
-        )
-    return ~ends.isin(VALID_ENDS)
+def error_names(table: pd.DataFrame, columns: Columns, notes: list[str]) -> tuple[list[str], str]:
+    """The columns that the errors came from, and a name for their axis."""
+    if columns.excess and (last_token := last_token_rows(table, columns)).any():
+        notes.append(f"For the last token, the error is {EXCESS}.")
+        if last_token.all() or columns.measures == [LOSSES[0]]:
+            return list(LOSSES), EXCESS
+        return [*columns.measures, *LOSSES], f"{columns.measures[0]}, or {EXCESS}"
+    unread = [name for name in columns.others if names.measure_rank(name) in (0, 1)]
+    if unread and not columns.stopped_by:
+        notes.append(f"Not read: {listing(unread)}. Choose other columns with --error or --accuracy.")
+    metrics = {names.split_chart_name(name)[1] for name in columns.measures}
+    name = metrics.pop() if len(metrics) == 1 else "score" if columns.scores else "error"
+    if columns.negated:
+        return columns.measures, f"-{name}"
+    return columns.measures, f"1 - {name}" if columns.scores else name

@@ -10,12 +10,28 @@ from zipf_rhm.cli import options
 
 
 def fit(
-    file: Annotated[Path, Argument(help="A CSV or TSV table with one row per run, or a run folder.")],
+    file: Annotated[Path, Argument(help="A table (CSV, TSV, Excel, JSON, Parquet, ...) or a run folder.")],
     size: Annotated[str | None, Option(metavar="COL", help="The column of training-set sizes.")] = None,
-    error: Annotated[str | None, Option(metavar="COL", help="The column of errors or losses.")] = None,
-    accuracy: Annotated[str | None, Option(metavar="COL", help="A column to read as 1 - error.")] = None,
-    seed: Annotated[str | None, Option(metavar="COL", help="The column that tells repeats apart.")] = None,
-    by: Annotated[str | None, Option(metavar="COLS", help="Further columns that separate curves.")] = None,
+    error: Annotated[
+        list[str] | None,
+        Option(metavar="COLS", help="The column of errors or losses; several in a wide table."),
+    ] = None,
+    accuracy: Annotated[
+        list[str] | None, Option(metavar="COLS", help="Likewise for scores, where higher is better.")
+    ] = None,
+    seed: Annotated[
+        list[str] | None, Option(metavar="COLS", help="The columns that tell repeats apart.")
+    ] = None,
+    by: Annotated[
+        list[str] | None, Option(metavar="COLS", help="Further columns that separate curves.")
+    ] = None,
+    ignore: Annotated[list[str] | None, Option(metavar="COLS", help="Columns to pass over.")] = None,
+    where: Annotated[
+        list[str] | None,
+        Option(
+            metavar="TEST", help="Keep only these rows: model=cnn,mlp or 'P>=1000'. Repeat it for more tests."
+        ),
+    ] = None,
     predict: Annotated[str | None, Option(metavar="LIST", help="Sizes to extrapolate to.")] = None,
     collapse: Annotated[
         str,
@@ -32,6 +48,7 @@ def fit(
     L: options.Depth = None,
     a: Annotated[str | None, Option("--a", metavar="A", help="Zipf exponent, for comparison only.")] = None,
     layer: options.Layer = None,
+    laws: options.Laws = None,
     as_json: options.Json = False,
 ) -> None:
     """Estimate the exponents of learning curves, with intervals and a verdict.
@@ -50,6 +67,8 @@ def fit(
         accuracy=accuracy,
         seed=seed,
         by=by,
+        ignore=ignore,
+        where=where,
         n_c=n_c,
         v=v,
         m=m,
@@ -57,6 +76,7 @@ def fit(
         L=L,
         a=a,
         layer=layer,
+        laws=laws or None,
     )
     if as_json:
         options.print_json(report.to_dict())

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from zipf_rhm import RHM, InputError, validation
-from zipf_rhm.validation.tables import loading as tables
+from zipf_rhm.validation.tables import limits
 from zipf_rhm.validation.tables.cells import parse_column
 
 SIZES, ERRORS = [100, 2500, 10_000, 1_500_000], [0.5, 0.125, 0.07, 0.004]
@@ -82,10 +82,10 @@ def test_conversions_are_reported(table):
         ("", "empty"),
         ("P,error\n", "no rows"),
         ("100,0.5\n1000,0.2\n", "add a header"),
-        ("P,score\n1,2\n", "'P', 'score'.*--error"),
+        ("P,remark\n1,good\n", "'P', 'remark'.*--error"),
         ("P,error,loss\n1,2,3\n", "'error', 'loss'.*--error"),
         ("n,P,error\n1,2,3\n", "'n', 'P'.*--size"),
-        ("P,error,error\n1,2,3\n", "'error', 'error'"),
+        ("P,error,error\n1,2,3\n", r"'error', 'error \(2\)'"),
         (CLEAN + "7000,about 0.1\n", "'about 0.1' in column 'error', line 6"),
         (CLEAN + "7000,0,1\n", "line 6 has more cells"),
         (CLEAN + "7000,-0.1\n", "line 6, is negative"),
@@ -113,9 +113,9 @@ def test_other_encodings_and_missing_files_get_a_remedy(table, tmp_path):
         validation.read_curves(tmp_path)
 
 
-@pytest.mark.parametrize(("limit", "value"), [("MAX_ROWS", 3), ("MAX_BYTES", 20), ("MAX_COLUMNS", 1)])
+@pytest.mark.parametrize(("limit", "value"), [("rows", 3), ("bytes", 20), ("columns", 1), ("cells", 7)])
 def test_limits_are_enforced(table, monkeypatch, limit, value):
-    monkeypatch.setattr(tables, limit, value)
+    monkeypatch.setitem(limits.LIMITS, limit, value)
     with pytest.raises(InputError, match="limit"):
         validation.read_curves(table(CLEAN))
 
@@ -151,7 +151,7 @@ def test_columns_separate_curves_unless_they_follow_the_size(table):
     assert labels(table(two.replace("Model", "tag")), by="TAG") == ["007", "big net"]
     growing = validation.read_curves(table("model,width,P,error\nS,1,1,.5\nM,2,2,.4\nL,3,4,.3\n"))
     assert len(growing.curves) == 1
-    assert "'model' changes with the size" in " ".join(growing.notes)
+    assert growing.curves[0].confounders == ("width", "model")
 
 
 def test_named_rows_of_one_size_are_never_pooled(table):

@@ -1,0 +1,72 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from zipf_rhm import validation
+
+
+def losses(params, tokens, name="params"):
+    params, tokens = np.broadcast_arrays(params, tokens)
+    loss = 1.7 + 400 * params**-0.34 + 2000 * tokens**-0.45
+    return pd.DataFrame({name: params.round(), "tokens": tokens.round(), "loss": loss})
+
+
+def iso_flop(name):
+    budgets, ratios = np.geomspace(1e17, 1e22, 6)[:, None], np.array([12, 20, 31])
+    return losses(np.sqrt(budgets / ratios).ravel(), np.sqrt(budgets * ratios).ravel(), name)
+
+
+@pytest.mark.parametrize("name", ["params", "n_params", "d_model", "Model size (M)", "N", "k"])
+def test_a_second_quantity_that_changes_along_the_curve_is_a_confounder(name):
+    reading = validation.read_curves(iso_flop(name), size="tokens")
+    assert [curve.confounders for curve in reading.curves] == [(name,)]
+    assert repr(name) in reading.notes[0]
+    assert validation.read_curves(iso_flop(name), size="tokens", ignore=name).curves[0].confounders == ()
+
+
+def test_a_model_that_grows_in_proportion_to_the_data_confounds_either():
+    runs = losses(params := np.geomspace(1e7, 1e10, 8), 20 * params)
+    assert validation.read_curves(runs).curves[0].confounders == ("params",)
+    assert validation.read_curves(runs, size="params").curves[0].confounders == ("tokens",)
+
+
+@pytest.mark.parametrize("name", ["n_params", "k"])
+def test_models_at_sizes_of_their_own_are_separate_curves(name):
+    runs = pd.concat(losses(N, np.geomspace(2 * N, 150 * N, 7), name) for N in (1e7, 1e8, 1e9))
+    curves = validation.read_curves(runs.assign(flops=6 * runs[name] * runs.tokens)).curves
+    assert [(curve.group[name], len(curve.sizes), curve.confounders) for curve in curves] == [
+        (N, 7, ()) for N in (1e7, 1e8, 1e9)
+    ]
+
+
+def test_an_unknown_column_that_makes_the_curve_jump_is_a_confounder():
+    tokens = np.geomspace(1e8, 1e11, 24)
+    runs = losses(np.where(tokens < 2e9, 1e7, 1e9), tokens).drop(columns="params")
+    (curve,) = validation.read_curves(runs.assign(rig=np.where(tokens < 2e9, "old", "new"))).curves
+    assert curve.confounders == ("rig",)
+
+
+def test_columns_that_do_not_bear_on_the_error_leave_the_curve_whole():
+    rng, runs = np.random.default_rng(0), losses(1e8, np.geomspace(1e8, 1e11, 24))
+    for _ in range(20):
+        harmless = runs.assign(
+            loss=runs.loss * rng.lognormal(0, 0.01, 24),
+            step=runs.tokens // 4096,
+            flops=6e8 * runs.tokens,
+            lr=np.cos(np.linspace(0, 1.5, 24)),
+            gpu=rng.choice(["a", "b", "c"], 24),
+            job=rng.integers(1, 10**6, 24),
+            n_test=2e11 - runs.tokens,
+            tokens_per_second=rng.uniform(1, 2, 24),
+        )
+        (curve,) = validation.read_curves(harmless).curves
+        assert (len(curve.sizes), curve.confounders) == (24, ())
+
+
+def test_the_runs_of_a_tracker_are_curves_unless_a_seed_makes_them_repeats(frame):
+    runs = pd.concat(frame.assign(Name=name, seed=seed) for seed, name in enumerate(["calm-sun", "red-fox"]))
+    assert [curve.seeds for curve in validation.read_curves(runs).curves] == [2]
+    assert [c.label for c in validation.read_curves(runs.drop(columns="seed")).curves] == [
+        "calm-sun",
+        "red-fox",
+    ]

@@ -1,0 +1,140 @@
+"""One reader for each ending of a file. None of them loads a pickle."""
+
+import bz2
+import gzip
+import io
+import json
+import lzma
+import warnings
+import zipfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+
+from zipf_rhm.errors import InputError
+from zipf_rhm.validation.tables.limits import LIMITS, require_within
+from zipf_rhm.validation.tables.text import HeaderScore, from_sheets, from_text
+
+PICKLES = (".pkl", ".pickle", ".h5", ".hdf", ".hdf5", ".pt", ".pth", ".joblib")
+WORKBOOKS = {".xlsx": "openpyxl", ".xlsm": "openpyxl", ".xls": "xlrd", ".xlsb": "pyxlsb", ".ods": "odfpy"}
+
+
+def open_zipped(path: Path) -> IO[bytes]:
+    archive = zipfile.ZipFile(path)
+    # Finder adds a hidden twin of each file.
+    files = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
+    if len(files) != 1:
+        raise InputError(f"{path} holds {len(files)} files: unpack it, and give the table.")
+    return archive.open(files[0])
+
+
+COMPRESSED: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": open_zipped,
+}
+
+
+def read_text(path: Path) -> str:
+    opener = COMPRESSED.get(path.suffix.lower(), partial(open, mode="rb"))
+    with io.TextIOWrapper(opener(path), encoding="utf-8-sig") as file:
+        text = file.read(LIMITS["bytes"] + 1)
+    require_within("bytes", len(text))
+    return text
+
+
+def read_json(path: Path) -> pd.DataFrame:
+    """Records, columns, pandas' other orientations, or an object around one list of records."""
+    data = json.loads(read_text(path))
+    if isinstance(data, dict) and {"columns", "data"} <= data.keys():
+        return pd.DataFrame(data["data"], columns=data["columns"])
+    if isinstance(data, dict):
+        records = [v for v in data.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+        if len(records) != 1:
+            by_row = all(name.isdigit() for name in data)
+            return pd.DataFrame.from_dict(data, orient="index") if by_row else pd.DataFrame(data)
+        (data,) = records
+    if not isinstance(data, list) or not data or isinstance(data[0], dict):
+        return pd.DataFrame(data)
+    if isinstance(data[0], list) and all(isinstance(cell, str) for cell in data[0]):
+        return pd.DataFrame(data[1:], columns=data[0])
+    # TensorBoard's download has no names. Its first column is the time, in seconds since 1970.
+    if (table := pd.DataFrame(data)).shape[1] == 3 and table[0].between(1e9, 1e10).all():
+        return table.set_axis(["Wall time", "Step", "Value"], axis=1)
+    raise ValueError("its rows have no names")
+
+
+def read_json_lines(path: Path) -> pd.DataFrame:
+    return pd.DataFrame(json.loads(f"[{','.join(filter(str.strip, read_text(path).split(chr(10))))}]"))
+
+
+def read_html(path: Path) -> pd.DataFrame:
+    """The longest table of the page."""
+    return max(pd.read_html(path, flavor="lxml", thousands=""), key=len)
+
+
+# The reader, and the package that it needs.
+READERS: dict[str, tuple[Callable[[Path], Any], str]] = {
+    ".json": (read_json, ""),
+    ".jsonl": (read_json_lines, ""),
+    ".ndjson": (read_json_lines, ""),
+    ".parquet": (pd.read_parquet, "pyarrow"),
+    ".pq": (pd.read_parquet, "pyarrow"),
+    ".feather": (pd.read_feather, "pyarrow"),
+    ".arrow": (pd.read_feather, "pyarrow"),
+    ".orc": (pd.read_orc, "pyarrow"),
+    ".dta": (pd.read_stata, ""),
+    ".sas7bdat": (partial(pd.read_sas, encoding="infer"), ""),
+    ".sav": (pd.read_spss, "pyreadstat"),
+    ".xml": (partial(pd.read_xml, parser="etree"), ""),
+    ".html": (read_html, "lxml"),
+}
+
+
+def read_file(path: Path, score: HeaderScore, notes: list[str]) -> pd.DataFrame:
+    """A file of any unknown ending is taken for delimited text."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist: give a table, or a folder that a sweep wrote.")
+    require_within("bytes", path.stat().st_size)
+    compressed = path.suffix.lower() in COMPRESSED
+    ending = (path.with_suffix("") if compressed else path).suffix.lower()
+    if ending in PICKLES:
+        raise InputError(
+            f"{path} is not opened, since a {ending} file can run code: save the table as CSV or Parquet."
+        )
+    read, package = READERS.get(ending, (read_text, ""))
+    if ending in WORKBOOKS:
+        read = partial(pd.read_excel, sheet_name=None, header=None, dtype=object, keep_default_na=False)
+        read, package = partial(read, na_values=[""]), WORKBOOKS[ending]
+    try:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # about a workbook's styles
+            content = read(path)
+    except (InputError, PermissionError, MemoryError):
+        raise
+    except ImportError:
+        raise InputError(
+            f"reading {path.name} needs the package {package}: pip install {package}, or save it as CSV."
+        ) from None
+    except UnicodeDecodeError:
+        raise InputError(
+            f"{path} is not UTF-8 text: save it as 'CSV UTF-8', or give it the ending of its format."
+        ) from None
+    except Exception as error:  # each library has its own exceptions for a damaged file
+        reason = str(error).strip().partition("\n")[0][:200]
+        raise InputError(
+            f"{path} is not a valid {ending or 'text'} file ({reason}): export it again."
+        ) from None
+    if isinstance(content, str):
+        return from_text(content, score, notes)
+    return from_sheets(content, score, notes) if isinstance(content, dict) else numbered(content, 1)
+
+
+def numbered(frame: pd.DataFrame, start: int) -> pd.DataFrame:
+    """`frame` with a named index as columns, and its rows numbered."""
+    levels = [name for name in frame.index.names if name is not None and name not in frame]
+    frame = frame.reset_index(levels) if levels else frame
+    return frame.set_axis(pd.RangeIndex(start, start + len(frame), name="row"))
