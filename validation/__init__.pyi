@@ -1,9 +1,7 @@
 from .fitting.analysis import Analysis as Analysis
-from .fitting.analysis import analyse as analyse
-from .fitting.calibrated import fit_refined as fit_refined
 from .fitting.comparison import compare_theory as compare_theory
 from .fitting.estimate import Estimate as Estimate
-from .fitting.finite_m import fit_model as fit_model
+from .fitting.findings import analyse as analyse
 from .fitting.forecast import extrapolate as extrapolate
 from .fitting.learning_sizes import learning_sizes as learning_sizes
 from .fitting.power_law import fit_power_law as fit_power_law
@@ -12,6 +10,7 @@ from .fitting.rescaling import collapse as collapse
 from .fitting.rescaling import overlap as overlap
 from .fitting.slope import fit_slope as fit_slope
 from .fitting.slope import local_slopes as local_slopes
+from .fitting.tail_fit import fit_model as fit_model
 from .measured import Curve as Curve
 from .measured import MeasuredCurve as MeasuredCurve
 from .measured import Structure as Structure

@@ -1,75 +1,125 @@
 """Everything that can be said of one curve. What cannot be estimated is explained, never raised."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from zipf_rhm.arrays import FloatArray
+from zipf_rhm.arrays import BoolArray, FloatArray
 from zipf_rhm.errors import InputError
-from zipf_rhm.validation.fitting.calibrated import CalibratedFit, fit_refined, is_calibrated
-from zipf_rhm.validation.fitting.comparison import Score, compare_theory
-from zipf_rhm.validation.fitting.finite_m import ModelFit, fit_model
 from zipf_rhm.validation.fitting.forecast import Prediction, extrapolate
+from zipf_rhm.validation.fitting.interface import Fit
 from zipf_rhm.validation.fitting.power_law import PowerLawFit, fit_power_law
 from zipf_rhm.validation.fitting.slope import SlopeFit, fit_slope
-from zipf_rhm.validation.fitting.verdict import Verdict, judge, prefer_refined
-from zipf_rhm.validation.measured import Curve
+from zipf_rhm.validation.fitting.verdict import Verdict
+from zipf_rhm.validation.measured import MeasuredCurve
+
+if TYPE_CHECKING:
+    from zipf_rhm.validation.fitting.comparison import Score
 
 Result = TypeVar("Result")
 
 
+def attempt(work: Callable[[], Result]) -> Result | None:
+    try:
+        return work()
+    except InputError:
+        return None
+
+
 @dataclass(frozen=True, eq=False)
+class PlainFits:
+    """The fits that need no grammar. Each is made when it is first asked for."""
+
+    curve: MeasuredCurve
+
+    @cached_property
+    def slope(self) -> SlopeFit | None:
+        return attempt(lambda: fit_slope(self.curve))
+
+    @cached_property
+    def power_law(self) -> PowerLawFit | None:
+        return attempt(lambda: fit_power_law(self.curve))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Analysis:
-    curve: Curve
-    slope: SlopeFit | None
-    power_law: PowerLawFit | None
-    model: ModelFit | None
-    refined: CalibratedFit | None
-    predictions: tuple[Prediction, ...]
-    theory: dict[str, Score]
+    """`verdict` is the answer. `model` is the fit of the theory's curve, to the points `model_points`."""
+
+    plain: PlainFits
     verdict: Verdict
-    notes: tuple[str, ...]
+    model: Fit | None = None
+    model_points: BoolArray | None = None
+    remarks: tuple[str, ...] = ()
+    predict: FloatArray = field(default_factory=lambda: np.zeros(0))
 
     @property
-    def fits(self) -> dict[str, SlopeFit | PowerLawFit | ModelFit | CalibratedFit | None]:
-        return {
-            "slope": self.slope,
-            "power_law": self.power_law,
-            "model": self.model,
-            "refined": self.refined,
-        }
+    def curve(self) -> MeasuredCurve:
+        return self.plain.curve
 
     @property
-    def shown(self) -> SlopeFit | PowerLawFit | ModelFit | None:
+    def slope(self) -> SlopeFit | None:
+        return self.plain.slope
+
+    @property
+    def power_law(self) -> PowerLawFit | None:
+        return self.plain.power_law
+
+    @property
+    def fits(self) -> dict[str, Fit | None]:
+        """Every fit, under its name in JSON and in `verdict.quote`."""
+        return {"model": self.model, "power_law": self.power_law, "slope": self.slope}
+
+    @property
+    def shown(self) -> Fit | None:
         """The fit whose curve and residuals are drawn."""
-        return self.model or self.power_law or self.slope
+        return (self.model if self.verdict.quote != "power_law" else None) or self.power_law or self.slope
+
+    @property
+    def fitted(self) -> BoolArray:
+        """The points that the shown fit used."""
+        own = self.model_points if self.model and self.shown is self.model else None
+        return self.curve.usable if own is None else own
 
     @property
     def residuals(self) -> FloatArray:
         """ln(measured / shown fit) at each size; NaN at the points left out."""
         curve, residuals = self.curve, np.full(len(self.curve.sizes), np.nan)
         if self.shown:
-            residuals[curve.usable] = curve.log_errors - np.log(self.shown.error(curve.sizes[curve.usable]))
+            residuals[self.fitted] = np.log(
+                curve.mean[self.fitted] / self.shown.error(curve.sizes[self.fitted])
+            )
         return residuals
 
     @property
     def alpha(self) -> float | None:
-        """The paper's a/(1+a), for comparison."""
-        return self.curve.rhm.alpha if self.curve.rhm else None
+        """The theory's exponent, for comparison."""
+        return self.verdict.expected
+
+    @cached_property
+    def predictions(self) -> tuple[Prediction, ...]:
+        return (
+            extrapolate(self.curve, self.predict, self.power_law) if len(self.predict) and self.slope else ()
+        )
+
+    @cached_property
+    def theory(self) -> dict[str, "Score"]:
+        """The score of each theory curve, with nothing fitted."""
+        from zipf_rhm.validation.fitting.comparison import compare_theory
+
+        return compare_theory(self.curve)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (*points_left_out(self.curve), *self.remarks)
+
+    def __repr__(self) -> str:
+        return f"{self.curve.label}: {self.verdict.statement}"
 
 
-def attempt(notes: list[str], work: Callable[[], Result], prefix: str = "") -> Result | None:
-    try:
-        return work()
-    except InputError as error:
-        notes.append(prefix + str(error) if prefix else str(error)[0].upper() + str(error)[1:])
-        return None
-
-
-def points_left_out(curve: Curve) -> list[str]:
+def points_left_out(curve: MeasuredCurve) -> list[str]:
     notes = [
         f"P = {P:.12g} is left out of the fits: only {valid} of {valid + failed} runs finished."
         for P, valid, failed in zip(curve.sizes, curve.counts, curve.failures, strict=True)
@@ -83,23 +133,3 @@ def points_left_out(curve: Curve) -> list[str]:
             f"P = {listed}: the mean error is 0, which has no logarithm. Censored, and left out of the fits."
         )
     return notes
-
-
-def analyse(curve: Curve, predict: ArrayLike = ()) -> Analysis:
-    notes = points_left_out(curve)
-    law, model, refined, predictions = None, None, None, tuple[Prediction, ...]()
-    slope = attempt(notes, lambda: fit_slope(curve))
-    if slope and slope.decays:
-        law = attempt(notes, lambda: fit_power_law(curve))
-        if curve.structure:
-            model = attempt(notes, lambda: fit_model(curve))
-            refined = attempt(notes, lambda: fit_refined(curve) if is_calibrated(curve) else None)
-        elif curve.rhm:
-            notes.append("The finite-m model is for Zipf rules, so it is not fitted to given probabilities.")
-    if slope and np.size(predict):
-        predictions = extrapolate(curve, predict, law)
-    verdict = prefer_refined(judge(curve, slope, law, model), refined, curve)
-    verdict = replace(verdict, expected=curve.rhm.alpha if curve.rhm else None)
-    return Analysis(
-        curve, slope, law, model, refined, predictions, compare_theory(curve), verdict, tuple(notes)
-    )

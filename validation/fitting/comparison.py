@@ -7,7 +7,7 @@ import numpy as np
 from zipf_rhm import theory
 from zipf_rhm.arrays import FloatArray
 from zipf_rhm.errors import InputError
-from zipf_rhm.validation.measured import Curve
+from zipf_rhm.validation.measured import MeasuredCurve
 
 # Below this a network's error depends on when its training stopped, which no theory curve describes.
 SMALLEST_ERROR = 0.01
@@ -37,17 +37,16 @@ def score(predicted: FloatArray, measured: FloatArray) -> Score:
     return Score(float(np.sqrt(np.mean(gaps**2))), float(gaps.mean()), len(gaps), zeros)
 
 
-def compare_theory(curve: Curve) -> dict[str, Score]:
+def compare_theory(curve: MeasuredCurve) -> dict[str, Score]:
     """The score of each of `theory.CURVES`. Empty if the curve's model is unknown or no point counts."""
     curve = curve.coarsened(100)
-    if curve.known_rhm is None or not (counted := curve.usable & (curve.mean > SMALLEST_ERROR)).any():
+    rhm = curve.known_rhm if curve.task == "class" else None
+    if rhm is None or not (counted := curve.usable & (curve.mean > SMALLEST_ERROR)).any():
         return {}
     scores = {}
     for name in theory.CURVES:
         try:
-            scores[name] = score(
-                theory.predict(curve.known_rhm, curve.sizes[counted], curve=name), curve.mean[counted]
-            )
+            scores[name] = score(theory.predict(rhm, curve.sizes[counted], curve=name), curve.mean[counted])
         except InputError as error:
             scores[name] = Score(None, None, 0, 0, str(error))
     return scores

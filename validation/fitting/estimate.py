@@ -23,6 +23,10 @@ class Estimate:
     def contains(self, value: float) -> bool:
         return self.low is not None and self.high is not None and self.low <= value <= self.high
 
+    def meets(self, other: "Estimate") -> bool:
+        """Whether the two intervals have a value in common."""
+        return any(a.low is not None and b.contains(a.low) for a, b in ((self, other), (other, self)))
+
     def __format__(self, spec: str) -> str:
         spec = spec or "z.3f"
         interval = "" if self.half_width is None else f" [{self.low:{spec}}, {self.high:{spec}}]"

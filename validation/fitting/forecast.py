@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import softmax
 
 from zipf_rhm.arrays import FloatArray
 from zipf_rhm.validation.fitting.power_law import (
@@ -19,8 +18,8 @@ from zipf_rhm.validation.fitting.power_law import (
     floors_and_excesses,
 )
 from zipf_rhm.validation.fitting.scatter import NEGLIGIBLE, Scatter, t_quantile
-from zipf_rhm.validation.fitting.slope import fit_slope
-from zipf_rhm.validation.measured import Curve
+from zipf_rhm.validation.fitting.slope import decays, fit_slope
+from zipf_rhm.validation.measured import MeasuredCurve
 from zipf_rhm.validation.tables.cells import parse_sizes
 
 EXPONENTS = np.geomspace(0.02, 4, 48)
@@ -54,6 +53,8 @@ def extend(
     x: FloatArray, y: FloatArray, targets: FloatArray, fitted_exponent: float | None
 ) -> tuple[FloatArray, FloatArray]:
     """ln(error) at `targets`, and its variance. `x` and `y` are logarithms, both 0 at the last point."""
+    from scipy.special import softmax
+
     exponents = EXPONENTS if fitted_exponent is None else np.append(EXPONENTS, fitted_exponent)
     # A window must hold more than one point, however far apart the sizes are.
     spacing = max(1.0, -x[-2] / 0.7, -x[-3] / 1.4)
@@ -86,7 +87,9 @@ def extend(
     return mean, spread + misfit * (1 + 2 * targets**2) + drift
 
 
-def extrapolate(curve: Curve, sizes: ArrayLike, law: PowerLawFit | None = None) -> tuple[Prediction, ...]:
+def extrapolate(
+    curve: MeasuredCurve, sizes: ArrayLike, law: PowerLawFit | None = None
+) -> tuple[Prediction, ...]:
     """Predict the mean error at `sizes`. Up to the largest measured size it follows the measured points.
 
     `law` saves fitting the curve's power law again.
@@ -94,7 +97,7 @@ def extrapolate(curve: Curve, sizes: ArrayLike, law: PowerLawFit | None = None) 
     P = parse_sizes("predict", sizes).to_numpy()
     curve, line = curve.coarsened(MAX_POINTS), fit_slope(curve)
     x, y, at = curve.log_sizes, curve.log_errors, np.log(P)
-    if law is None and line.decays and len(x) > 2:
+    if law is None and decays(curve) and len(x) > 2:
         law = fit_power_law(curve)
     trend = law or line
     residuals = y - np.log(trend.error(np.exp(x)))
@@ -103,9 +106,7 @@ def extrapolate(curve: Curve, sizes: ArrayLike, law: PowerLawFit | None = None) 
     if len(x) > 2:
         variance += roughness(x, residuals, np.ones(len(x)))
         beyond = at > x[-1]
-        fall, variance[beyond] = extend(
-            x - x[-1], y - y[-1], at[beyond] - x[-1], law.exponent.value if law else None
-        )
+        fall, variance[beyond] = extend(x - x[-1], y - y[-1], at[beyond] - x[-1], law.rate if law else None)
         mean[beyond] = y[-1] + fall
     reach = t_quantile(TAIL_DOF) * np.sqrt(variance + np.interp(at, x, Scatter.of(curve).variance))
     error, low, high = np.exp(np.clip([mean, mean - reach, mean + reach], -230, 230)).tolist()

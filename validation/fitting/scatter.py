@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Literal, Self
 
 import numpy as np
-from scipy import special
-from scipy.linalg import block_diag
 
 from zipf_rhm.arrays import FloatArray
-from zipf_rhm.validation.measured import Curve
+from zipf_rhm.validation.measured import MeasuredCurve
 
 LEVEL = 0.95
+NORMAL_QUANTILE = NormalDist().inv_cdf((1 + LEVEL) / 2)
 MISFIT_LEVEL = 0.02
 PRIOR_DOF = 1
 NEGLIGIBLE = 1e-7  # relative differences this small are rounding
@@ -19,6 +19,8 @@ NEGLIGIBLE = 1e-7  # relative differences this small are rounding
 
 def t_quantile(dof: float) -> float:
     """Half-width of the interval, in standard errors."""
+    from scipy import special  # the tail fit needs no SciPy, which is slow to import
+
     return float(special.stdtrit(dof, (1 + LEVEL) / 2))
 
 
@@ -32,7 +34,7 @@ class Scatter:
     seed_dof: int
 
     @classmethod
-    def of(cls, curve: Curve) -> Self:
+    def of(cls, curve: MeasuredCurve) -> Self:
         counts, mean = curve.counts[curve.usable], curve.mean[curve.usable]
         deviations = np.nan_to_num(curve.errors[:, curve.usable] / mean - 1)
         dof, squares = counts - 1, (deviations**2).sum(0)
@@ -48,11 +50,13 @@ class Scatter:
         return self.variance / self.variance.mean() if self.variance.all() else np.ones(len(self.variance))
 
     @classmethod
-    def joined(cls, curves: Sequence[Curve]) -> Self:
+    def joined(cls, curves: Sequence[MeasuredCurve]) -> Self:
         """The scatter of several curves laid end to end. Their seeds count as independent.
 
         A curve with no scatter of its own is taken to be as noisy as one run of the others.
         """
+        from scipy.linalg import block_diag
+
         parts = [cls.of(curve) for curve in curves]
         per_run = [part.variance * (part.seed_dof + 1) for part in parts if part.dof]
         borrowed = np.median(np.concatenate(per_run)) if per_run else 0.0
@@ -101,6 +105,8 @@ class Goodness:
 
     @classmethod
     def of(cls, residuals: FloatArray, scatter: Scatter, parameters: int) -> Self:
+        from scipy import special
+
         rms, dof = float(np.sqrt(np.mean(residuals**2))), len(residuals) - parameters
         if dof < 1 or not scatter.variance.all():
             return cls("untested", rms, None)

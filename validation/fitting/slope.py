@@ -10,7 +10,7 @@ from zipf_rhm.arrays import FloatArray
 from zipf_rhm.errors import InputError
 from zipf_rhm.validation.fitting.estimate import Estimate
 from zipf_rhm.validation.fitting.scatter import NEGLIGIBLE, Goodness, Scatter, Uncertainty
-from zipf_rhm.validation.measured import Curve
+from zipf_rhm.validation.measured import MeasuredCurve
 
 
 @dataclass(frozen=True)
@@ -28,22 +28,24 @@ class SlopeFit:
     def parameters(self) -> dict[str, float]:
         return {}
 
-    @property
-    def decays(self) -> bool:
-        return self.exponent.value > NEGLIGIBLE
-
     def error(self, sizes: ArrayLike) -> FloatArray:
         return np.asarray(
             np.exp(np.clip(self.log_amplitude - self.exponent.value * np.log(sizes), -700, 700))
         )
 
 
-def require_sizes(curve: Curve, needed: int, what: str) -> None:
+def require_sizes(curve: MeasuredCurve, needed: int, what: str) -> None:
     if (count := len(np.unique(curve.log_sizes))) < needed:
         raise InputError(f"{what} needs {needed} usable sizes, not {count}: measure more sizes.")
 
 
-def fit_slope(curve: Curve) -> SlopeFit:
+def decays(curve: MeasuredCurve) -> bool:
+    """Whether the straight line through two or more usable points falls."""
+    x = curve.log_sizes - curve.log_sizes.mean()
+    return bool(x @ (curve.log_errors - curve.log_errors.mean()) < -NEGLIGIBLE * (x @ x))
+
+
+def fit_slope(curve: MeasuredCurve) -> SlopeFit:
     """Ordinary least squares of ln(mean error) on ln P: the usual practice, kept for comparison."""
     require_sizes(curve, 2, "a slope")
     x, y, scatter = curve.log_sizes - curve.log_sizes.mean(), curve.log_errors, Scatter.of(curve)
@@ -64,7 +66,7 @@ def fit_slope(curve: Curve) -> SlopeFit:
     )
 
 
-def local_slopes(curve: Curve) -> tuple[FloatArray, FloatArray, FloatArray]:
+def local_slopes(curve: MeasuredCurve) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Between neighbouring usable points: P, -dln(error)/dln(P), and its standard error (0 for one seed)."""
     steps, variance = np.diff(curve.log_sizes), Scatter.of(curve).variance
     middles = np.exp(curve.log_sizes[1:] - steps / 2)

@@ -13,9 +13,9 @@ from zipf_rhm.arrays import BoolArray, FloatArray
 from zipf_rhm.errors import InputError
 from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.validation.fitting.comparison import SMALLEST_ERROR
-from zipf_rhm.validation.fitting.finite_m import fit_model
 from zipf_rhm.validation.fitting.learning_sizes import crossing
-from zipf_rhm.validation.fitting.rescaling import collapse
+from zipf_rhm.validation.fitting.rescaling import Z_TOLERANCE, collapse
+from zipf_rhm.validation.fitting.tail_fit import fit_model
 from zipf_rhm.validation.measured import Curve
 from zipf_rhm.validation.paper.criteria import (
     EXPONENT_TOLERANCE,
@@ -74,7 +74,7 @@ def exponent(curves: Measured) -> Iterator[Finding]:
     for rhm, curve in _zipf(curves).items():
         estimate, misfits = None, False
         with suppress(InputError):
-            if (fit := fit_model(curve)).identified:
+            if (fit := fit_model(curve)).exponent:
                 estimate, misfits = fit.exponent, fit.goodness.verdict == "misfit"
         yield Finding(
             rhm.L, _case(rhm), "exponent of the finite-m model", estimate, *near(rhm.alpha or 0), misfits
@@ -90,10 +90,16 @@ def collapse_by_scale(curves: Measured) -> Iterator[Finding]:
             continue
         z, misfits, members, law = None, False, [curves[rhm] for rhm in models], f"a = {a}, layer {layer}"
         with suppress(InputError):
-            if (found := collapse(members)).joint and found.joint.identified:
+            if (found := collapse(members)).joint and found.joint.exponent:
                 z, misfits = found.z, found.joint.goodness.verdict == "misfit"
         yield Finding(
-            L, f"m = {models[0].m} to {models[-1].m}, {law}", "z in n_c m^z", z, *near(L - 1), misfits
+            L,
+            f"m = {models[0].m} to {models[-1].m}, {law}",
+            "z in n_c m^z",
+            z,
+            L - 1 - Z_TOLERANCE,
+            L - 1 + Z_TOLERANCE,
+            misfits,
         )
         yield _gap_between(L, f"m = {models[0].m} and {models[-1].m}, {law}", members[0], members[-1])
 

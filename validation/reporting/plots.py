@@ -11,8 +11,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from zipf_rhm.errors import InputError
-from zipf_rhm.validation.fitting.analysis import Analysis, analyse
-from zipf_rhm.validation.fitting.findings import Findings
+from zipf_rhm.validation.fitting.analysis import Analysis
+from zipf_rhm.validation.fitting.findings import Findings, analyse
 from zipf_rhm.validation.fitting.rescaling import Collapse
 from zipf_rhm.validation.fitting.rules import RuleByRule
 from zipf_rhm.validation.measured import MeasuredCurve

@@ -62,9 +62,9 @@ def test_equation_6_holds_only_for_curves_that_follow_it():
 
 
 def test_a_planted_exponent_is_told_from_the_claimed_one():
-    rhm = RHM(m=100)
-    assert outcomes(claims.exponent, following(rhm, "softened")) == ["holds"]
-    assert outcomes(claims.exponent, following(rhm, "softened", rhm.replace(a=3))) == ["fails"]
+    rhm = RHM(m=100, a=2)
+    assert outcomes(claims.exponent, following(rhm, "smooth")) == ["holds"]
+    assert outcomes(claims.exponent, following(rhm, "smooth", rhm.replace(a=9))) == ["fails"]
 
 
 @pytest.mark.parametrize(("extra", "outcome"), [(0, "holds"), (1, "fails")])

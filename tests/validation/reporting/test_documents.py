@@ -13,7 +13,9 @@ from zipf_rhm.validation.reporting import page, wording
 
 def judged(report, agrees, collapses):
     curves = [
-        replace(found, verdict=replace(found.verdict, agrees=verdict))
+        replace(
+            found, verdict=replace(found.verdict, agrees=verdict, status="agrees" if verdict else "disagrees")
+        )
         for found, verdict in zip(report.curves, agrees, strict=True)
     ]
     return replace(report, curves=curves, collapses={"": replace(report.collapse, collapses=collapses)})
@@ -46,7 +48,7 @@ def test_three_curves_take_a_sentence_each_and_other_estimates_wait_for_details(
 def test_advice_that_curves_share_is_given_once(report):
     advice = ["Add seeds.", "Add seeds.", "Raise m."]
     curves = [
-        replace(found, verdict=replace(found.verdict, advice=text), notes=("Mind this.",))
+        replace(found, verdict=replace(found.verdict, advice=text), remarks=("Mind this.",))
         for found, text in zip(report.curves, advice, strict=True)
     ]
     remarks = wording.remarks(replace(report, curves=curves, notes=()))

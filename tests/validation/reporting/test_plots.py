@@ -96,7 +96,7 @@ def test_a_last_token_curve_stands_above_its_own_grammars_entropies(report):
     levels = [np.mean([theory.last_token_entropy(rhm.grammar(seed), l) for seed in (3, 5)]) for l in range(3)]
     assert [named(ax, f"$H_{l}$").get_ydata()[0] for l in range(3)] == pytest.approx(levels)
     assert ax.lines[0].get_ydata() == pytest.approx(curve.mean + levels[-1])
-    drawn = figures.report_figures(replace(report, curves=[replace(report.curves[0], curve=curve)]))
+    drawn = figures.report_figures(replace(report, curves=[validation.analyse(curve)]))
     assert [len(figure.charts) for figure in drawn if figure.name == "last_token"] == [2]
 
 

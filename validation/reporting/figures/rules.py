@@ -33,12 +33,8 @@ def thresholds_chart(rules: RuleByRule) -> Chart:
             marks.append(
                 Line(f, float(rhm.scale) / f, series=index, name=Math(r"paper: $P_0\,/\,f_k$"), dashes=1)
             )
-            if rules.gamma and rules.constant:
-                z = rules.z.value if rules.z else rules.expected_z
-                law = (
-                    rules.constant * rhm.n_c * rhm.m**z / (rhm.choices(rhm.rare_layer) * f**rules.gamma.value)
-                )
-                marks.append(Line(f, law, series=index, name="measured law"))
+            if rules.gamma:
+                marks.append(Line(f, rules.learnt_at(rhm, f), series=index, name="measured law"))
     title = "When rule k is learnt"
     names = [ranks.curve.label for ranks in rules.curves]
     return Chart(marks, names, Math("probability of the rule, $f_k$"), Math("$P_k$"), title)

@@ -1,0 +1,177 @@
+"""How wide the tail fit's interval will be for a sweep, and the cheapest change that would narrow it.
+
+The width is that of a linearised fit to the theory's own curve, so it is an expectation and no promise.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import product
+
+import numpy as np
+
+from zipf_rhm.arrays import FloatArray
+from zipf_rhm.errors import InputError
+from zipf_rhm.theory.grammar.rhm import RHM
+from zipf_rhm.validation.fitting import tail_shape
+from zipf_rhm.validation.fitting.scatter import NORMAL_QUANTILE
+from zipf_rhm.validation.fitting.tail_fit import FEWEST_POINTS
+from zipf_rhm.validation.fitting.tail_shape import TailShape, in_tail, transition
+
+DECISIVE = 0.07  # an interval must fit within 0.1 of the theory, and its centre is about 0.03 off
+# The changes that are tried. Sizes are in x, and rules are a multiple of the largest m.
+MORE_SIZES = (10, 30, 100, 300, 1000, 3000, 10_000)
+MORE_SEEDS = (3, 6, 12)
+MORE_RULES = (1.5, 2, 3, 5, 10)
+STEP = 0.04  # of each parameter in a difference quotient: about what the data resolve
+
+
+@dataclass(frozen=True)
+class Design:
+    """The runs of one curve."""
+
+    rhm: RHM
+    sizes: tuple[int, ...]
+    seeds: int
+
+
+Cost = Callable[[Design], float]
+
+
+def sentences(design: Design) -> float:
+    """The training sentences of all its runs: a cost that needs no machine."""
+    return float(design.seeds * sum(design.sizes))
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """`advice` is the cheapest change that would decide. `testable` is False if that needs a larger m."""
+
+    half_width: float | None
+    decisive: bool
+    testable: bool
+    advice: str | None
+
+
+@lru_cache(maxsize=1024)
+def sensitivities(rhm: RHM, sizes: tuple[int, ...], exponent: float) -> FloatArray:
+    """(tail points, 4): how ln(error) moves with the exponent, the softness, the excess and ln c."""
+    shape = TailShape(rhm)
+    x = np.array(sizes, float) / shape.unit
+    centre = {
+        "exponent": float(np.clip(exponent, 2 * STEP, shape.exponents[-1] - STEP)),
+        "softness": 1,
+        "log_scale": 0,
+    }
+    x = x[in_tail(x, np.exp(shape.log_errors(x, **centre)))]
+
+    def slope(name: str) -> FloatArray:
+        above, below = (shape.log_errors(x, **centre | {name: centre[name] + step}) for step in (STEP, -STEP))
+        return (above - below) / (2 * STEP)
+
+    return np.column_stack([slope("exponent"), slope("softness"), transition(x), slope("log_scale")])
+
+
+def half_width(family: Sequence[Design], exponent: float) -> float:
+    """Of the joint fit's 95% interval, if the curves have this exponent; infinite with too few sizes."""
+    spreads = [np.inf, tail_shape.SOFTNESS_SPREAD, TailShape(family[0].rhm).excess[1]]
+    information, spare = np.diag(np.power(spreads, -2.0)), 0
+    for design in family:
+        if len(slopes := sensitivities(design.rhm, design.sizes, exponent)) > 1:
+            variance = (
+                tail_shape.run_scatter(design.rhm) ** 2 / design.seeds
+                + tail_shape.curve_error(slopes[:, 3]) ** 2
+            )
+            own = slopes.T / variance @ slopes
+            # Each curve has its own scale, which takes its share of what the points say.
+            information += own[:3, :3] - np.outer(own[3, :3], own[3, :3]) / (
+                own[3, 3] + tail_shape.SCALE_SPREAD**-2
+            )
+            spare += len(slopes) - 1
+    if spare < FEWEST_POINTS - 1:
+        return math.inf
+    spread = math.sqrt(np.linalg.inv(information + 1e-9 * np.eye(3))[0, 0])
+    return math.hypot(NORMAL_QUANTILE * spread, tail_shape.method_error(exponent))
+
+
+def with_more_rules(design: Design, factor: float) -> Design:
+    """The same x at a larger m. n_c and v grow in proportion, so that the rules still fit."""
+    rhm = design.rhm
+    larger = rhm.replace(**{name: math.ceil(getattr(rhm, name) * factor) for name in ("m", "v", "n_c")})
+    growth = TailShape(larger).unit / TailShape(rhm).unit
+    return Design(larger, tuple(round(P * growth) for P in design.sizes), design.seeds)
+
+
+def with_sizes(design: Design, wanted: Iterable[int]) -> tuple[Design, set[int]]:
+    """The design with each wanted x that it does not come near, and those x."""
+    unit = TailShape(design.rhm).unit
+    new = {
+        x for x in wanted if all(abs(math.log(P / unit / x)) > 0.3 or P / unit < 9.5 for P in design.sizes)
+    }
+    return replace(design, sizes=tuple(sorted({*design.sizes, *(round(x * unit) for x in new)}))), new
+
+
+def changes(family: Sequence[Design]) -> Iterator[tuple[bool, list[Design], list[str]]]:
+    """Each change: whether it keeps to the present m, the sweep after it, and its parts in words."""
+    larger: list[Design | None] = [None]
+    for factor in MORE_RULES:
+        with suppress(InputError):
+            larger.append(with_more_rules(max(family, key=lambda design: design.rhm.m), factor))
+    fewest = min(design.seeds for design in family)
+    counts = [fewest, *(seeds for seeds in MORE_SEEDS if seeds > fewest)]
+    for added, reach in product(larger, range(len(MORE_SIZES) + 1)):
+        designs, new = zip(
+            *(with_sizes(d, MORE_SIZES[:reach]) for d in [*family, *filter(None, [added])]), strict=True
+        )
+        words = []
+        if added:
+            rhm = added.rhm
+            others = "".join(
+                f", {name} = {size}" for name, size in (("v", rhm.v), ("n_c", rhm.n_c)) if size != rhm.m
+            )
+            words.append(f"add a curve at m = {rhm.m}{others}")
+        if xs := sorted(set().union(*new)):
+            largest = max(design.sizes[-1] for design in designs)
+            words.append(f"add the sizes x = {', '.join(map(str, xs))} (up to P = {largest:.3g})")
+        for seeds in counts:
+            after = [replace(design, seeds=max(design.seeds, seeds)) for design in designs]
+            yield added is None, after, words + [f"use {seeds} seeds"] * (seeds > fewest)
+
+
+def improvement(
+    family: Sequence[Design], exponent: float, goal: float, cost: Cost = sentences
+) -> tuple[bool, str]:
+    """Whether the present m can decide, and in words the cheapest change that reaches a half-width `goal`."""
+    ranked = sorted(changes(family), key=lambda change: (sum(map(cost, change[1])), len(change[2])))
+    testable = any(half_width(after, exponent) <= DECISIVE for same_m, after, _ in ranked[::-1] if same_m)
+    for _, after, words in ranked:
+        if words and half_width(after, exponent) <= goal:
+            return testable, f"To decide, {' and '.join(words)}."
+    if testable:
+        return True, "More runs would hardly narrow the interval: it is as narrow as the fit can make it."
+    largest = max(design.rhm.m for design in family) * MORE_RULES[-1]
+    return False, f"No sweep up to m = {largest:.0f} would decide: use a steeper law."
+
+
+def outlook_of_family(family: Sequence[Design], cost: Cost) -> Outlook:
+    rhm = family[0].rhm
+    if (exponent := rhm.alpha) is None:
+        return Outlook(None, False, False, "The theory predicts no power law for these rules: use a > 0.")
+    if (width := half_width(family, exponent)) <= DECISIVE:
+        return Outlook(width, True, True, None)
+    return Outlook(width if width < 1 else None, False, *improvement(family, exponent, DECISIVE, cost))
+
+
+def outlook(designs: Sequence[Design], cost: Cost = sentences) -> list[Outlook]:
+    """What the fit of each classification curve will be able to say, if the curves follow the theory.
+
+    Curves that differ only in m, n_c and v are fitted jointly, so they share one outlook.
+    """
+    families: dict[object, list[Design]] = {}
+    keys = [(d.rhm.s, d.rhm.L, d.rhm.law_label, TailShape(d.rhm).varies_a) for d in designs]
+    for key, design in zip(keys, designs, strict=True):
+        families.setdefault(key, []).append(design)
+    found = {key: outlook_of_family(family, cost) for key, family in families.items()}
+    return [found[key] for key in keys]

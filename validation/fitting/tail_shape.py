@@ -1,0 +1,115 @@
+"""The curves among which the tail fit chooses, and what is assumed of them before any data are seen.
+
+The assumptions are heuristics. docs/fitting.md says what each was measured on.
+"""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from zipf_rhm.arrays import BoolArray, FloatArray
+from zipf_rhm.errors import InputError
+from zipf_rhm.theory.curves import tail
+from zipf_rhm.theory.grammar.laws import RuleLaw
+from zipf_rhm.theory.grammar.rhm import RHM
+
+TAIL_START = 10  # in x: before it the hierarchy itself is being learnt, of which the theory says nothing
+SMALLEST_ERROR = 0.001  # below it a few sentences, and the moment at which training stopped, set the error
+SCALE_WOBBLE = 0.06  # of ln c from one size to the next, in the mean of many networks
+SCALE_SPREAD = 0.5  # of ln c about 0: networks learn a rule within a small factor of n x f_k = 1
+SOFTNESS_SPREAD = 0.2  # of 1/b about 1, which is the softened curve; Eq. 6 has 0
+# The hierarchy's transition has not quite ended at x = 10: the mean and spread of what it adds to ln(error).
+SHALLOW_EXCESS, DEEP_EXCESS = (0.05, 0.05), (0.3, 0.1)
+
+
+def method_error(exponent: float) -> float:
+    """What the fit misses by on CNN curves however many runs there are, as a 95% half-width.
+
+    It is 0.03 for steep laws. Under a flatter one the ranks span fewer decades of f_k, and it grows.
+    """
+    return max(0.03, (0.6 - exponent) / 2)
+
+
+def curve_error(slopes: FloatArray) -> FloatArray:
+    """How closely ln(error) can be followed where the curve has these slopes: least where it is steep.
+
+    Slopes below 1/2 count as 1/2, so that a flat stretch is not taken for exact.
+    """
+    return SCALE_WOBBLE * np.maximum(np.abs(slopes), 0.5)
+
+
+def in_tail(x: FloatArray, errors: FloatArray) -> BoolArray:
+    # Sizes are whole numbers, and often round ones, so x = 10 may come out a little lower.
+    return np.asarray((x >= 0.95 * TAIL_START) & (errors > SMALLEST_ERROR))
+
+
+def transition(x: FloatArray) -> FloatArray:
+    """The share of the excess at x = 10 that is left at x."""
+    return np.minimum(TAIL_START / x, 1)
+
+
+def run_scatter(rhm: RHM) -> float:
+    """The expected relative scatter of one run: a grammar averages over n_c v pairs of class and symbol."""
+    return 1 / math.sqrt(rhm.n_c * rhm.v)
+
+
+@dataclass(frozen=True)
+class TailShape:
+    """The theory's tail for one model, with the exponent set free.
+
+    Where one layer is rare and its law has the exponent a/(1+a), a is varied, and its given value is never
+    read. Any other curve is stretched along ln x, which multiplies its exponent.
+    """
+
+    rhm: RHM
+
+    def _law_with(self, a: float) -> RuleLaw:
+        law: Any = self.rhm.law(self.rhm.rare_layer)
+        return replace(law, a=a)  # type: ignore[no-any-return]
+
+    @cached_property
+    def varies_a(self) -> bool:
+        if len(self.rhm.rare_layers) == 1 and "a" in self.rhm.law(self.rhm.rare_layer).numbers:
+            with suppress(InputError):
+                return all(self._law_with(a).alpha(self.rhm.m) == a / (1 + a) for a in (1, 3))
+        return False
+
+    @property
+    def exists(self) -> bool:
+        return self.varies_a or self.rhm.alpha is not None
+
+    @cached_property
+    def unit(self) -> float:
+        return tail.size_unit(self.rhm)
+
+    @property
+    def excess(self) -> tuple[float, float]:
+        return SHALLOW_EXCESS if self.rhm.L <= 2 else DEEP_EXCESS
+
+    @property
+    def exponents(self) -> FloatArray:
+        """Every exponent that the fit weighs."""
+        return np.arange(1, 99) * (0.01 if self.varies_a else 0.02)
+
+    def law(self, exponent: float) -> RuleLaw | None:
+        """The rare layer's law at this exponent, where a is varied."""
+        return self._law_with(round(exponent / (1 - exponent), 9)) if self.varies_a else None
+
+    def position(self, log_x: FloatArray, exponent: ArrayLike) -> FloatArray:
+        """Where on the unstretched curve a size falls, at c = 1. The start of the tail stays in place."""
+        stretch = np.ones_like(exponent) if self.varies_a else np.divide(exponent, self.rhm.alpha or 1)
+        return np.asarray(math.log(TAIL_START) + stretch * (log_x - math.log(TAIL_START)))
+
+    def log_errors_at(self, positions: FloatArray, exponent: float, softness: ArrayLike) -> FloatArray:
+        x = np.exp(positions.clip(-200, 200))
+        return np.log(tail.tail_error(self.rhm, x, np.divide(1, softness), self.law(exponent)))
+
+    def log_errors(
+        self, x: FloatArray, *, exponent: float, log_scale: float = 0, softness: float = 1
+    ) -> FloatArray:
+        return self.log_errors_at(self.position(np.log(x), exponent) - log_scale, exponent, softness)
