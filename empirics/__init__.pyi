@@ -7,10 +7,11 @@ from .networks.modules import encode as encode
 from .networks.sentences import Sentences as Sentences
 from .networks.sentences import SentenceStream as SentenceStream
 from .networks.transformer import Transformer as Transformer
-from .probes.mechanism import error_by_rank as error_by_rank
-from .probes.mechanism import synonym_sensitivity as synonym_sensitivity
+from .probes.ranks import error_by_rank as error_by_rank
+from .probes.sensitivity import synonym_sensitivity as synonym_sensitivity
 from .sweeps.grid import sweep as sweep
 from .sweeps.records import load_run_grammar as load_run_grammar
+from .sweeps.restoring import load_run as load_run
 from .sweeps.storage import load_run_history as load_run_history
 from .sweeps.storage import load_run_weights as load_run_weights
 from .sweeps.storage import load_runs as load_runs

@@ -52,7 +52,8 @@ def _trained(batch: Sequence[Settings]) -> Sequence[Settings]:
 
 
 def _sentence_bytes(run: Settings) -> float:
-    return distinct_subtrees(run.rhm, run.P)[-1] * (60 + 30 * run.rhm.length)
+    held = run.recipe.batch_size if run.recipe.protocol == "online" else run.P
+    return distinct_subtrees(run.rhm, held or run.P)[-1] * (60 + 30 * run.rhm.length)
 
 
 def host_bytes(batch: Sequence[Settings]) -> float:

@@ -2,10 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
-StoppedBy = Literal["loss_target", "schedule_end", "step_limit", "divergence"]
-VALID_ENDS = ("loss_target", "schedule_end")
+ValidEnd = Literal["loss_target", "schedule_end", "best_held_out", "step_budget", "sentences_seen"]
+StoppedBy = Literal[ValidEnd, "underfitted", "step_limit", "divergence"]
+VALID_ENDS: tuple[str, ...] = get_args(ValidEnd)
+
+
+def judged(stopped_by: StoppedBy, train_error: float | None) -> StoppedBy:
+    """A run that gets training sentences wrong when the paper's schedule ends has not fitted its data."""
+    return "underfitted" if stopped_by == "schedule_end" and (train_error or 0) > 0 else stopped_by
 
 
 @dataclass(frozen=True)
@@ -13,7 +19,8 @@ class Outcome:
     """After a divergence nothing is measured, and the values are None.
 
     A field with a default is absent from the records of earlier releases. `error_by_rank` is the test error
-    on sentences whose rarest rule has each rank, as `ranks_as_text` writes it.
+    on sentences whose rarest rule has each rank, as `ranks_as_text` writes it. `test_loss` is the
+    cross-entropy in nats, and `bayes_loss` that of the best possible predictor on the same sentences.
     """
 
     steps: int
@@ -27,6 +34,8 @@ class Outcome:
     train_seconds: float
     device: str
     error_by_rank: str | None = None
+    test_loss: float | None = None
+    bayes_loss: float | None = None
 
 
 def ranks_as_text(errors: Mapping[int, float]) -> str:

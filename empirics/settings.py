@@ -2,27 +2,34 @@
 
 import hashlib
 import json
-import math
+import sys
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, TypedDict
 
+from zipf_rhm.empirics.architectures import ARCHITECTURES, Architecture, architecture
 from zipf_rhm.errors import InputError, require_choice
 from zipf_rhm.exact_numbers import as_fraction, as_integer
+from zipf_rhm.theory.correlations.last_token_exponent import last_token_advice
 from zipf_rhm.theory.grammar.grammar import SAMPLER_VERSION, Grammar
 from zipf_rhm.theory.grammar.rhm import RHM, Number
+from zipf_rhm.theory.grammar.tasks import LastToken, as_task
 
 # Part of a stored run's name: raise it whenever the same settings start to train differently.
 TRAINER_VERSION = 2
 # The paper's protocol is fixed, and so are the names of its runs.
 PAPER_TRAINER_VERSION = 1
 
-PROTOCOLS = ("converged", "paper")
+PROTOCOLS = ("converged", "paper", "online")
+OPTIMISERS = ("adam", "sgd")
 WHITENINGS = ("variance", "norm")
 PRECISIONS = ("auto", "float32", "float64", "bfloat16")
-NETWORKS = ("cnn", "fcn")
+NETWORKS = tuple(ARCHITECTURES)
 PAPER_STEPS = 30_000
 PAPER_TEST_SIZE = 2_000_000
+# Where the target is uncertain, the test averages over it exactly, so that few sentences are enough.
+UNCERTAIN_TEST_SIZE = 2**14
+BATCH_SIZE, MINIBATCH_STEP_LIMIT = 128, 100_000
 
 
 class TrainingOptions(TypedDict, total=False):
@@ -37,6 +44,11 @@ class TrainingOptions(TypedDict, total=False):
     precision: str | None
     batch_size: Number | None
     test_size: Number | None
+    task: str | None
+    optimiser: str | None
+    steps: Number | None
+    weight_decay: Number | None
+    grammar_seed: Number | None
 
 
 @dataclass(frozen=True)
@@ -56,31 +68,54 @@ class Recipe:
     precision: str
     batch_size: int | None
     test_size: int | None
+    task: str = "class"
+    # None is the protocol's own: Adam, or the paper's gradient descent with its cosine schedule.
+    optimiser: str | None = None
+    step_budget: int | None = None
+    weight_decay: float = 0.0
+    grammar_seed: int | None = None
+    # Of a user's network as it is built for this model. Its name, `network`, is the same for every m.
+    fingerprint: str | None = None
 
     @classmethod
     def resolve(cls, rhm: RHM, options: TrainingOptions, network: str = "cnn") -> "Recipe":
         given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
         for name in given:
             require_choice("option", name, TrainingOptions.__annotations__)
-        protocol = _choice(given, "protocol", PROTOCOLS)
-        width = as_integer("width", given.get("width", default_width(rhm)), 1)
-        if paper := protocol == "paper":
-            given = {"precision": "float32", "test_size": PAPER_TEST_SIZE} | given
+        protocol, task = _choice(given, "protocol", PROTOCOLS), as_task(given.get("task", "class"))
+        _refuse_conflicts(given, protocol)
+        kind, paper, noisy = architecture(network), protocol == "paper", _noisy(task.name, protocol)
+        sgd = _choice(given, "optimiser", OPTIMISERS) == "sgd"
+        width = as_integer("width", given.get("width", kind.width(rhm)), 1)
+        defaults: dict[str, Any] = {
+            "rate": kind.descent_rate(width) if paper or sgd else kind.adam_rate(rhm, noisy=noisy),
+            "max_steps": max(5000, 10 * Architecture().width(rhm)),
+            "loss_target": 1e-3,
+        }
+        if paper:
+            defaults |= {"max_steps": PAPER_STEPS, "loss_target": 1e-2, "precision": "float32"}
+            defaults["test_size"] = PAPER_TEST_SIZE
+        elif protocol == "online" or kind.needs_minibatches:
+            defaults |= {"batch_size": BATCH_SIZE, "max_steps": MINIBATCH_STEP_LIMIT}
+        if not task.determined:
+            defaults["test_size"] = UNCERTAIN_TEST_SIZE
+        given = defaults | given
         return cls(
             network=network,
             protocol=protocol,
             width=width,
-            rate=_positive("rate", given.get("rate", default_rate(rhm, network, protocol, width))),
-            max_steps=as_integer(
-                "max_steps",
-                given.get("max_steps", PAPER_STEPS if paper else max(5000, 10 * default_width(rhm))),
-                1,
-            ),
-            loss_target=_positive("loss_target", given.get("loss_target", 1e-2 if paper else 1e-3)),
+            rate=_positive("rate", given["rate"]),
+            max_steps=as_integer("max_steps", given["max_steps"], 1),
+            loss_target=_positive("loss_target", given["loss_target"]),
             whitening=_choice(given, "whitening", WHITENINGS),
             precision=_choice(given, "precision", PRECISIONS),
-            batch_size=as_integer("batch_size", given["batch_size"], 1) if "batch_size" in given else None,
-            test_size=as_integer("test_size", given["test_size"], 1) if "test_size" in given else None,
+            batch_size=_integer_if_given(given, "batch_size", 1),
+            test_size=_integer_if_given(given, "test_size", 1),
+            task=task.name,
+            optimiser="sgd" if sgd else None,
+            step_budget=_integer_if_given(given, "steps", 1),
+            weight_decay=_weight_decay(given.get("weight_decay", 0), given["rate"]),
+            grammar_seed=_integer_if_given(given, "grammar_seed", 0),
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -89,7 +124,12 @@ class Recipe:
     @property
     def on_subtrees(self) -> bool:
         """Whether the engine applies; otherwise the module itself is trained on dense inputs."""
-        return self.network == "cnn" and self.batch_size is None
+        return self.network == "cnn"
+
+    @property
+    def noisy(self) -> bool:
+        """Whether the gradient stays noisy to the end, because no training set is being fitted exactly."""
+        return _noisy(self.task, self.protocol)
 
 
 @dataclass(frozen=True)
@@ -112,7 +152,8 @@ class Settings:
         }
 
     def grammar(self) -> Grammar:
-        return self.rhm.grammar(self.seed)
+        fixed = self.recipe.grammar_seed
+        return self.rhm.grammar(self.seed if fixed is None else fixed)
 
     @cached_property
     def key(self) -> str:
@@ -125,26 +166,54 @@ def fingerprint(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
 
 
-def default_width(rhm: RHM) -> int:
-    """Wide enough to fit every rule, in multiples of 64 (a heuristic)."""
-    return max(256, 64 * math.ceil(10 * max(rhm.v, rhm.m, rhm.n_c) / 64))
+def default_sizes(rhm: RHM, protocol: str | None = None) -> list[int]:
+    """x = P / (n_c m^(L-1)) in half-decades from 0.3 to 100, or online from 10 to 3000."""
+    tenths = (100, 300, 1000, 3000, 10_000, 30_000) if protocol == "online" else (3, 10, 30, 100, 300, 1000)
+    return sorted({max(1, rhm.scale * x // 10) for x in tenths})
 
 
-def default_rate(rhm: RHM, network: str, protocol: str, width: int) -> float:
-    if network not in NETWORKS:
-        # The usual rates for modules that are initialised as torch does it.
-        return 0.1 if protocol == "paper" else 3e-3
-    if protocol == "paper":
-        # The paper's "learning rate 1" is a rate equal to the width, since the readout is divided by it.
-        return width
-    # Up to two layers, the rate changes the number of steps but hardly the error. Deeper networks generalise
-    # better at higher rates, so there it is held where the errors are those of a slow, standard Adam.
-    return 0.5 if rhm.L <= 2 else 0.1 if rhm.L == 3 else 0.09
+def advise(rhm: RHM, recipe: Recipe) -> None:
+    """Say, before any work, if the task teaches little on this model."""
+    if recipe.task == LastToken.name and (advice := last_token_advice(rhm)):
+        print(advice, file=sys.stderr)
 
 
-def default_sizes(rhm: RHM) -> list[int]:
-    """x = P / (n_c m^(L-1)) in half-decades from 0.3 to 100."""
-    return sorted({max(1, rhm.scale * tenths // 10) for tenths in (3, 10, 30, 100, 300, 1000)})
+def _noisy(task: str, protocol: str) -> bool:
+    return protocol == "online" or not as_task(task).determined
+
+
+def _refuse_conflicts(given: dict[str, Any], protocol: str) -> None:
+    """An option that would have no effect is refused, not ignored."""
+    ends = [name for name in ("steps", "max_steps", "loss_target") if name in given]
+    if protocol == "online" and ends:
+        raise InputError(
+            f"{ends[0]} does not apply online, where training ends after P sentences: leave it out, and for "
+            f"N steps give P = N x batch_size ({BATCH_SIZE} by default)."
+        )
+    if "steps" in ends and len(ends) > 1:
+        raise InputError(
+            f"steps fixes the length of training, so {ends[1]} would do nothing: give one of them."
+        )
+    if "loss_target" in ends and not as_task(given.get("task", "class")).determined:
+        raise InputError(f"task {given['task']} stops at its best held-out loss: leave out loss_target.")
+    if protocol == "paper" and "optimiser" in given:
+        raise InputError("the paper protocol has its own optimiser: leave out optimiser, or the protocol.")
+    if protocol == "paper" and (_integer_if_given(given, "steps", 1) or 0) > PAPER_STEPS:
+        raise InputError(f"the paper's schedule ends after {PAPER_STEPS} steps: give no more than that.")
+
+
+def _integer_if_given(given: dict[str, Any], name: str, least: int) -> int | None:
+    return as_integer(name, given[name], least) if name in given else None
+
+
+def _weight_decay(value: Number, rate: Number) -> float:
+    decay, limit = as_fraction("weight_decay", value), 1 / as_fraction("rate", rate)
+    if not 0 <= decay < limit:
+        raise InputError(
+            f"weight_decay = {value} is out of range, as a step multiplies the weights by "
+            f"1 - rate x weight_decay: give a number from 0 to below {float(limit):.3g}."
+        )
+    return float(decay)
 
 
 def _choice(given: dict[str, Any], name: str, choices: tuple[str, ...]) -> str:

@@ -1,23 +1,32 @@
 """Building a seeded network from a name or from the user's own factory."""
 
-import hashlib
+import inspect
 import pkgutil
-import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import torch
 from torch import nn
 
+from zipf_rhm.empirics.architectures import ARCHITECTURES
 from zipf_rhm.empirics.dataset import stream
-from zipf_rhm.empirics.networks.modules import CNN, FullyConnected, encode
-from zipf_rhm.empirics.settings import NETWORKS
+from zipf_rhm.empirics.networks.identity import digest
+from zipf_rhm.empirics.networks.inspection import trial_inputs
+from zipf_rhm.empirics.settings import Recipe, TrainingOptions
 from zipf_rhm.errors import InputError
 from zipf_rhm.theory.grammar.rhm import RHM
+from zipf_rhm.theory.grammar.tasks import as_task
 
 Factory = Callable[[RHM, int], nn.Module]
-BUILT_IN: dict[str, Factory] = dict(zip(NETWORKS, (CNN, FullyConnected), strict=True))
+BUILT_IN: dict[str, Factory] = {
+    name: pkgutil.resolve_name(f"zipf_rhm.empirics.networks.{kind.module}")
+    for name, kind in ARCHITECTURES.items()
+}
+# A user's network is named by what its factory builds at this vocabulary and width, whatever the run's are.
+NAMING_V, NAMING_WIDTH = 16, 256
+TRIAL_ROWS = 4
 
 _generator_lock = threading.RLock()
 
@@ -42,36 +51,53 @@ def as_factory(network: str | Factory) -> Factory:
         factory: Factory = pkgutil.resolve_name(network)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(
-            f"network = {network!r} is not found ({error}): give cnn, fcn or module:factory."
+            f"network = {network!r} is not found ({error}): give {', '.join(BUILT_IN)} or module:factory."
         ) from None
     return factory
 
 
-def network_name(factory: Factory, rhm: RHM, width: int) -> str:
-    """The name under which runs are stored.
+def build(factory: Factory, rhm: RHM, width: int, task: str) -> nn.Module:
+    """A new network, with all of its weights. A factory that has an argument `task` is told the task."""
+    told = {"task": task} if "task" in inspect.signature(factory).parameters else {}
+    network = factory(rhm, width, **told)
+    if any(map(nn.parameter.is_lazy, (*network.parameters(), *network.buffers()))):
+        network.eval()(trial_inputs(network, TRIAL_ROWS, rhm.v, rhm.length))
+    return network.train()
 
-    For the user's networks it ends in a digest of the structure and of the outputs at initialisation, so
-    that editing the class or a captured argument does not reuse the runs of the old network.
+
+def _checked_digest(factory: Factory, rhm: RHM, width: int, task: str) -> tuple[str, str]:
+    """The name of the class that the factory builds, and the network's digest."""
+    outputs = as_task(task).outputs(rhm)
+    contract = (
+        "give a function or class, called as network(rhm, width), that returns a torch.nn.Module "
+        f"from (batch, {rhm.v}, {rhm.length}) inputs to (batch, {outputs}) logits."
+    )
+    try:
+        with seeded(0), torch.enable_grad():
+            network = build(factory, rhm, width, task)
+            inputs = trial_inputs(network, TRIAL_ROWS, rhm.v, rhm.length)
+            if (shape := tuple(network(inputs).shape)) != (TRIAL_ROWS, outputs):
+                raise ValueError(f"it returns shape {shape} for a batch of {TRIAL_ROWS}")
+            return type(network).__name__, digest(network, inputs)
+    except Exception as error:  # the user's code may raise anything
+        cause = str(error).partition("\n")[0] or type(error).__name__
+        raise InputError(f"the network failed ({cause}): {contract}") from error
+
+
+def resolve_recipe(rhm: RHM, factory: Factory, options: TrainingOptions) -> Recipe:
+    """A user's network is stored under a name and a fingerprint, both of which change if it is edited.
+
+    The fingerprint is of the network for this very model. The name is the same for every vocabulary, m and
+    width, so that its curves form a family, unless the factory works for some of them only.
     """
     for name, built_in in BUILT_IN.items():
         if factory is built_in:
-            return name
-    inputs = encode(torch.from_numpy(rhm.grammar(0).sample(4).tokens), rhm.v)
-    contract = (
-        "give a function or class, called as network(rhm, width), that returns a torch.nn.Module "
-        f"from (batch, {rhm.v}, {rhm.length}) inputs to (batch, {rhm.n_c}) logits."
-    )
+            return Recipe.resolve(rhm, options, name)
+    recipe = Recipe.resolve(rhm, options, network="")
+    kind, own = _checked_digest(factory, rhm, recipe.width, recipe.task)
     try:
-        with seeded(0):
-            network = factory(rhm, width)
-            logits = network(inputs)
-            trainable = [parameter for parameter in network.parameters() if parameter.requires_grad]
-            gradients = torch.autograd.grad(logits.exp().sum(), trainable, materialize_grads=True)
-    except (TypeError, AttributeError, RuntimeError, ValueError) as error:
-        raise InputError(f"the network failed ({str(error).partition(chr(10))[0]}): {contract}") from error
-    if logits.shape != (len(inputs), rhm.n_c):
-        raise InputError(f"the network returns shape {tuple(logits.shape)} for a batch of 4: {contract}")
-    # Norms to four digits survive the rounding differences between machines.
-    norms = [f"{tensor.detach().norm():.3e}" for tensor in (*logits, *trainable, *gradients)]
-    structure = re.sub(r" at 0x\w+", "", repr(network))
-    return f"{type(network).__name__}#{hashlib.sha256(repr((structure, norms)).encode()).hexdigest()[:10]}"
+        model = RHM(v=NAMING_V, n_c=NAMING_V, m=NAMING_V if rhm.s > 1 else 1, s=rhm.s, L=rhm.L)
+        kind, shared = _checked_digest(factory, model, NAMING_WIDTH, recipe.task)
+    except InputError:
+        shared = own
+    return replace(recipe, network=f"{kind}#{shared}", fingerprint=own)

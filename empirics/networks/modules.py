@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from zipf_rhm.empirics.settings import WHITENINGS, default_width
+from zipf_rhm.empirics.architectures import Convolutional
+from zipf_rhm.empirics.settings import WHITENINGS
 from zipf_rhm.errors import require_choice
 from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.theory.grammar.tasks import as_task
@@ -44,7 +45,7 @@ class CNN(nn.Module):
 
     def __init__(self, rhm: RHM, width: int | None = None, task: str = "class") -> None:
         super().__init__()
-        width = width or default_width(rhm)
+        width = width or Convolutional().width(rhm)
         inputs = [rhm.v] + [width] * (rhm.L - 1)
         self.filters = nn.ParameterList(torch.randn(width, channels, rhm.s) for channels in inputs)
         self.readout = nn.Parameter(torch.randn(width, as_task(task).outputs(rhm)))
@@ -66,7 +67,7 @@ class FullyConnected(nn.Module):
 
     def __init__(self, rhm: RHM, width: int | None = None, task: str = "class") -> None:
         super().__init__()
-        width = width or default_width(rhm)
+        width = width or Convolutional().width(rhm)
         inputs = [rhm.v * rhm.length] + [width] * (rhm.L - 1)
         self.weights = nn.ParameterList(torch.randn(features, width) for features in inputs)
         self.readout = nn.Parameter(torch.randn(width, as_task(task).outputs(rhm)))
@@ -87,7 +88,7 @@ class LocallyConnected(nn.Module):
 
     def __init__(self, rhm: RHM, width: int | None = None, task: str = "class") -> None:
         super().__init__()
-        width = width or default_width(rhm)
+        width = width or Convolutional().width(rhm)
         inputs = [rhm.v] + [width] * (rhm.L - 1)
         self.filters = nn.ParameterList(
             torch.randn(rhm.choices(l), rhm.s * channels, width) for l, channels in enumerate(inputs, 1)

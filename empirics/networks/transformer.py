@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from zipf_rhm.empirics.architectures import Attention
 from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.theory.grammar.tasks import as_task
 
@@ -55,7 +56,7 @@ class Transformer(nn.Module):
         heads: int | None = None,
     ) -> None:
         super().__init__()
-        width = width or 64
+        width = width or Attention().width(rhm)
         self.embedding = nn.Linear(rhm.v, width, bias=False)
         self.positions = nn.Parameter(torch.randn(rhm.length, width) / 2)
         self.blocks = nn.ModuleList(

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 from zipf_rhm.empirics.results import Keep
-from zipf_rhm.empirics.settings import NETWORKS, Recipe, Settings, TrainingOptions, default_sizes
+from zipf_rhm.empirics.settings import NETWORKS, Recipe, Settings, TrainingOptions, advise, default_sizes
 from zipf_rhm.empirics.sweeps.scheduling import Request, fulfil, require_torch
 from zipf_rhm.empirics.sweeps.storage import RunFolder
 from zipf_rhm.errors import InputError
@@ -27,7 +27,7 @@ def _listed(name: str, values: Any) -> list[Any]:
     return listed
 
 
-def _sizes(rhm: RHM, sizes: list[Number] | None, x: list[Number] | None) -> list[int]:
+def _sizes(rhm: RHM, sizes: list[Number] | None, x: list[Number] | None, protocol: str | None) -> list[int]:
     if x:
         if min(multiples := [as_fraction("x", value) for value in x]) <= 0:
             raise InputError(f"x = {min(multiples)} is not positive: give numbers above 0.")
@@ -35,7 +35,7 @@ def _sizes(rhm: RHM, sizes: list[Number] | None, x: list[Number] | None) -> list
     # np.geomspace and its like give sizes that are not whole.
     return [
         as_integer("P", round(P) if isinstance(P, float) and abs(P) < 1e18 else P, 1)
-        for P in sizes or default_sizes(rhm)
+        for P in sizes or default_sizes(rhm, protocol)
     ]
 
 
@@ -43,8 +43,7 @@ def _recipe(rhm: RHM, network: "str | Factory", options: TrainingOptions) -> Rec
     if isinstance(network, str) and network in NETWORKS:
         return Recipe.resolve(rhm, options, network)
     require_torch()
-    from zipf_rhm.empirics.networks.factories import as_factory
-    from zipf_rhm.empirics.training.run import resolve_recipe
+    from zipf_rhm.empirics.networks.factories import as_factory, resolve_recipe
 
     return resolve_recipe(rhm, as_factory(network), options)
 
@@ -72,8 +71,9 @@ def plan_sweep(
     for rhm in _listed("models", models):
         if not isinstance(rhm, RHM):
             raise InputError(f"{rhm!r} is not a model: give RHM objects, such as RHM(m=10).")
-        grid = _sizes(rhm, size_list, x_list)
+        grid = _sizes(rhm, size_list, x_list, options.get("protocol"))
         recipes = [_recipe(rhm, network, options | {"width": width}) for width in widths]
+        advise(rhm, recipes[0])
         if len(runs) + len(recipes) * len(grid) * len(seed_list) > MAX_RUNS:
             raise InputError(f"the sweep has over {MAX_RUNS} runs: give fewer seeds, sizes or models.")
         runs += [Settings(rhm, recipe, P, seed) for recipe in recipes for P in grid for seed in seed_list]
@@ -116,7 +116,8 @@ def sweep(
 
     Give the `sizes` P, or `x` = P / (n_c m^(L-1)), or neither for x from 0.3 to 100. `seeds` is a count or a
     list; each seed is a new grammar, sample and initialisation. Runs already in `out` are not repeated.
-    `network` is "cnn", "fcn", or a callable `(rhm, width) -> torch.nn.Module`. `scheduler` is a Dask address.
+    `network` is "cnn", "fcn", "lcn", "transformer", or a callable `(rhm, width) -> torch.nn.Module`.
+    `scheduler` is a Dask address.
     """
     runs = plan_sweep(models, sizes, seeds, x=x, network=network, **options)
     return complete(

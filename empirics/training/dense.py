@@ -1,89 +1,145 @@
 """Any `torch.nn.Module`, trained and tested on whitened one-hot inputs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
 from zipf_rhm.empirics.dataset import Dataset
 from zipf_rhm.empirics.engine.passes import misclassified
+from zipf_rhm.empirics.networks.inspection import (
+    BLOCK_FLOATS,
+    block_rows,
+    like_weights,
+    mixes_sentences,
+    undisturbed,
+)
 from zipf_rhm.empirics.networks.modules import encode
+from zipf_rhm.errors import InputError, require_memory
 
-# Floats per block of inputs and first activations; larger batches are accumulated over blocks.
-BLOCK_FLOATS = {"cpu": 2**22, "cuda": 2**28}
+# Each parameter starts at a multiple of this many numbers, as vectorised kernels need or prefer.
+ALIGNMENT = 16
+
+
+@contextmanager
+def full_precision(device: torch.device) -> Iterator[None]:
+    """Unless told otherwise, cuDNN rounds float32 to TF32, which keeps three digits."""
+    cudnn = torch.backends.cudnn
+    if device.type != "cuda":
+        yield
+        return
+    with cudnn.flags(cudnn.enabled, cudnn.benchmark, deterministic=cudnn.deterministic, allow_tf32=False):
+        yield
+
+
+@torch.no_grad()
+def module_logits(network: nn.Module, tokens: NDArray[Any], v: int, whitening: str) -> Tensor:
+    """(sentences, outputs), from a module in evaluation mode."""
+    like, block = like_weights(network), block_rows(network, v, tokens.shape[1])
+    with undisturbed(network, training=False), full_precision(like.device):
+        blocks = torch.tensor(tokens).split(block)  # type: ignore[no-untyped-call]
+        return torch.cat([network(encode(part.to(like.device), v, whitening, like.dtype)) for part in blocks])
 
 
 class DenseLearner:
-    """One module and its data. Minibatches of `batch_size` are drawn from the data with replacement."""
+    """One module and its data. The module's trainable weights become views of the vector `parameters`."""
 
     capturable, readout_size = False, 0
 
     def __init__(
-        self,
-        network: nn.Module,
-        data: Dataset,
-        v: int,
-        whitening: str = "variance",
-        batch_size: int | None = None,
-        seed: np.random.SeedSequence | None = None,
-        bfloat16: bool = False,
+        self, network: nn.Module, data: Dataset, v: int, whitening: str = "variance", bfloat16: bool = False
     ) -> None:
         self.network, self.v, self.whitening, self.bfloat16 = network, v, whitening, bfloat16
         self.trainable = [parameter for parameter in network.parameters() if parameter.requires_grad]
-        self.parameters = nn.utils.parameters_to_vector(self.trainable or network.parameters()).detach()
+        padded = (-(-parameter.numel() // ALIGNMENT) * ALIGNMENT for parameter in self.trainable)
+        *self._starts, size = accumulate(padded, initial=0)
+        self.parameters = self.trainable[0].new_zeros(size)
         self.gradient = torch.zeros_like(self.parameters)
-        self.device = self.parameters.device
-        self.tokens, self.labels = torch.from_numpy(data.tokens), torch.from_numpy(data.labels)
-        self.weights = torch.from_numpy(data.weights / (data.weights.sum() or 1)).to(self.parameters.dtype)
-        self.batch_size = batch_size if batch_size and batch_size < data.weights.sum() else None
-        self.rng, self.cumulative = np.random.default_rng(seed), data.weights.cumsum()
-        self.block = max(64, BLOCK_FLOATS[self.device.type] // (data.tokens.shape[1] * max(v, 128)))
+        self.device, self._gradients = self.parameters.device, self.split(self.gradient)
+        for parameter, view in zip(self.trainable, self.split(self.parameters), strict=True):
+            parameter.data = view.copy_(parameter.detach())
+        length = data.tokens.shape[1]
+        self.block, self.whole_batch = block_rows(network, v, length), mixes_sentences(network, v, length)
+        self.load([data])
 
-    def _logits(self, rows: Tensor) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-        """Each block's rows, logits and labels."""
-        for block in rows.split(self.block):  # type: ignore[no-untyped-call]
-            inputs = encode(self.tokens[block].to(self.device), self.v, self.whitening, self.parameters.dtype)
+    def split(self, vector: Tensor) -> list[Tensor]:
+        """`parameters` or `gradient` as one view per trainable weight."""
+        places = zip(self._starts, self.trainable, strict=True)
+        return [vector[start : start + weight.numel()].view(weight.shape) for start, weight in places]
+
+    def load(self, datasets: Sequence[Dataset]) -> None:
+        (self.data,) = datasets
+
+    def _blocks(self, data: Dataset, rows: int) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        """Each block's logits, labels and shares of the loss."""
+        dtype, shares = self.parameters.dtype, data.weights / data.weights.sum()
+        for start in range(0, len(data), rows):
+            tokens, labels, share = (
+                torch.tensor(column[start : start + rows], device=self.device)
+                for column in (data.tokens, data.labels, shares)
+            )
             with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
-                logits = self.network(inputs)
-            yield block, logits.to(self.parameters.dtype), self.labels[block].to(self.device)
+                logits = self.network(encode(tokens, self.v, self.whitening, dtype))
+            yield logits.to(dtype), labels.long(), share.to(dtype)
 
-    def _block_losses(self, batch_size: int | None) -> Iterator[Tensor]:
-        self.export(0)
-        if batch_size:
-            draws = self.rng.random(batch_size) * self.cumulative[-1]
-            rows = torch.from_numpy(self.cumulative.searchsorted(draws, side="right"))
-        else:
-            rows = torch.arange(len(self.labels))
-        for block, logits, labels in self._logits(rows):
-            losses = functional.cross_entropy(logits, labels, reduction="none")
-            yield losses.sum() / batch_size if batch_size else losses @ self.weights[block].to(self.device)
+    def _with_repeats(self) -> Dataset:
+        """Batch statistics count a sentence as often as it occurs, and cannot be taken block by block."""
+        counts = self.data.weights.round().astype(np.int64)
+        if (P := counts.sum()) > self.block and self.device.type == "cpu":
+            needed = 2 * self.parameters.element_size() * BLOCK_FLOATS["cpu"] * P / self.block
+            require_memory(f"batch statistics over P = {P:.3g} sentences", needed, "give a batch_size")
+        return Dataset(self.data.tokens.repeat(counts, 0), self.data.labels.repeat(counts), np.ones(P))
 
     def backward(self) -> Tensor:
-        self.network.train()
+        if not self.network.training:
+            self.network.train()
+        data = self._with_repeats() if self.whole_batch else self.data
         self.gradient.zero_()
         total = self.gradient.new_zeros(1)
-        for loss in self._block_losses(self.batch_size):
-            gradients = torch.autograd.grad(loss, self.trainable, materialize_grads=True)
-            self.gradient += torch.cat([gradient.flatten() for gradient in gradients])
-            total += loss.detach()
+        try:
+            with full_precision(self.device):
+                for block in self._blocks(data, len(data) if self.whole_batch else self.block):
+                    gradients = torch.autograd.grad(
+                        loss := _loss(*block), self.trainable, materialize_grads=True
+                    )
+                    torch._foreach_add_(self._gradients, gradients)
+                    total += loss.detach()
+        except ValueError as error:
+            if self.whole_batch and len(data) == 1:
+                raise InputError(
+                    "the network takes statistics over its batch, as batch norm does, and this batch is one "
+                    "sentence: choose P and batch_size so that every batch has at least 2."
+                ) from error
+            raise
         return total
 
     @torch.no_grad()
-    def losses(self, latest: Tensor) -> Tensor:
-        # `latest` will not do: it may come from a minibatch, or from a pass with dropout.
+    def _tested(self) -> Tensor:
+        """The loss and the error on the data, in evaluation mode."""
         self.network.eval()
-        return torch.stack(list(self._block_losses(None))).sum()[None]
+        total = self.gradient.new_zeros(2, dtype=torch.float64)
+        with full_precision(self.device):
+            for logits, labels, shares in self._blocks(self.data, self.block):
+                total[0] += _loss(logits, labels, shares)
+                total[1] += shares[misclassified(logits.T.clone(), labels)].sum(dtype=torch.float64)
+        return total
 
-    @torch.no_grad()
-    def mistakes(self) -> Tensor:
-        self.network.eval()
-        blocks = self._logits(torch.arange(len(self.labels)))
-        return torch.cat([misclassified(logits.T.clone(), labels) for _, logits, labels in blocks])[None]
+    def losses(self, latest: Tensor) -> Tensor:
+        # `latest` will not do: it may come from a pass with dropout.
+        return self._tested()[:1]
 
     def errors(self) -> list[float]:
-        return [float(self.weights[self.mistakes()[0].cpu()].sum(dtype=torch.float64))]
+        return self._tested()[1:].tolist()
 
     def export(self, run: int) -> None:
-        nn.utils.vector_to_parameters(self.parameters, self.trainable)
+        """Nothing to do: the module's weights are views of `parameters`."""
+
+
+def _loss(logits: Tensor, labels: Tensor, shares: Tensor) -> Tensor:
+    return functional.cross_entropy(logits, labels, reduction="none") @ shares

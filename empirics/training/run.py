@@ -1,104 +1,106 @@
 """From a run's settings to its trained network and its measured errors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, fields
-from typing import Any, Unpack
+from functools import partial
+from typing import TYPE_CHECKING, Any, Unpack
 
 import torch
 from torch import nn
 
-from zipf_rhm.empirics.dataset import Dataset, stream, training_set
+from zipf_rhm.empirics.dataset import Dataset
 from zipf_rhm.empirics.devices import device_name, device_with_room
-from zipf_rhm.empirics.engine.passes import Engine
-from zipf_rhm.empirics.engine.selection import choose_operations, choose_precision
 from zipf_rhm.empirics.memory import require_within_limits
-from zipf_rhm.empirics.networks.factories import Factory, as_factory, network_name, seeded
-from zipf_rhm.empirics.networks.modules import CNN
+from zipf_rhm.empirics.networks.factories import Factory, as_factory, resolve_recipe, seeded
 from zipf_rhm.empirics.outcome import Outcome
-from zipf_rhm.empirics.results import Keep, Result
-from zipf_rhm.empirics.settings import Recipe, Settings, TrainingOptions
-from zipf_rhm.empirics.training.dense import DenseLearner
-from zipf_rhm.empirics.training.loop import Ending, optimise
-from zipf_rhm.empirics.training.scoring import Evaluation, evaluate
+from zipf_rhm.empirics.results import History, Keep, Result, Weights
+from zipf_rhm.empirics.settings import Settings, TrainingOptions, advise
+from zipf_rhm.empirics.training.experiment import Experiment
+from zipf_rhm.empirics.training.history import Point, Recorder
+from zipf_rhm.empirics.training.loop import optimise
+from zipf_rhm.empirics.training.scoring import Evaluation
+from zipf_rhm.empirics.training.stopping import Ending
 from zipf_rhm.exact_numbers import as_integer
 from zipf_rhm.theory.grammar.grammar import Grammar
 from zipf_rhm.theory.grammar.rhm import RHM, Number
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """A finished run, with the network and the data that a stored record leaves out."""
+    """A finished run, with its network and its data. An online run has no `training` set."""
 
     settings: Settings
     outcome: Outcome
     grammar: Grammar
-    training: Dataset
+    training: Dataset | None
     network: nn.Module
+    recorded: History | None = None
+
+    @property
+    def history(self) -> "pd.DataFrame | None":
+        """With `history=True`: step, sentences_seen, train_loss, test_loss, error and bayes_loss."""
+        import pandas as pd
+
+        return None if self.recorded is None else pd.DataFrame(self.recorded)
 
 
-def resolve_recipe(rhm: RHM, factory: Factory, options: TrainingOptions) -> Recipe:
-    return Recipe.resolve(rhm, options, network_name(factory, rhm, Recipe.resolve(rhm, options).width))
+def _outcome(ending: Ending, tested: Evaluation | None, **rest: Any) -> Outcome:
+    if tested is None:
+        ending = Ending(ending.run, ending.steps, "divergence")
+    measured = asdict(tested) if tested else dict.fromkeys(field.name for field in fields(Evaluation))
+    return Outcome(*ending[1:], **measured | rest)
 
 
-def _fit(
-    batch: Sequence[Settings], datasets: Sequence[Dataset], factory: Factory, device: torch.device
-) -> tuple[Sequence[nn.Module], list[Ending], float]:
-    rhm, recipe = batch[0].rhm, batch[0].recipe
-    precision = choose_precision(recipe, device)
-    dtype = torch.promote_types(precision, torch.float32)
-    if recipe.on_subtrees:
-        networks = []
-        for settings in batch:
-            with seeded(settings.seed):
-                networks.append(CNN(settings.rhm, recipe.width).to(device, dtype))
-        operations = choose_operations(device, precision, rhm.s, recipe.width, networks[0].readout.shape[1])
-        return networks, *optimise(
-            Engine(networks, datasets, recipe.whitening, precision, operations), recipe
-        )
-    (settings,), (data,) = batch, datasets
-    # Seeded throughout, for modules with dropout.
-    with seeded(settings.seed, device):
-        network = factory(rhm, recipe.width).to(device, dtype)
-        draws, bfloat16 = stream(settings.seed, "batches"), precision == torch.bfloat16
-        learner = DenseLearner(network, data, rhm.v, recipe.whitening, recipe.batch_size, draws, bfloat16)
-        return [network], *optimise(learner, recipe)
+def finished_runs(
+    batch: Sequence[Settings], factory: Factory, device: torch.device, history: bool = False
+) -> Iterator[Run]:
+    """Train together, and test, runs that make one `Experiment`. They come in the order in which they end.
 
-
-def train_batch(batch: Sequence[Settings], factory: Factory, device: torch.device) -> list[Run]:
-    """Train together, and test, runs that share their recipe and the shape of their network."""
-    grammars = [settings.grammar() for settings in batch]
-    datasets = [training_set(grammar, run.P, run.seed) for grammar, run in zip(grammars, batch, strict=True)]
-    runs, recipe = [], batch[0].recipe
-    with torch.cuda.device(device) if device.type == "cuda" else nullcontext(), torch.enable_grad():
-        networks, endings, seconds = _fit(batch, datasets, factory, device)
-        for settings, grammar, data, network, ending in zip(
-            batch, grammars, datasets, networks, endings, strict=True
-        ):
-            errors: dict[str, Any] = dict.fromkeys(field.name for field in fields(Evaluation))
-            if ending.stopped_by != "divergence":
-                errors = asdict(
-                    evaluate(
-                        network,
-                        grammar,
-                        data,
-                        seed=settings.seed,
-                        test_size=recipe.test_size,
-                        whitening=recipe.whitening,
-                    )
-                )
-            outcome = Outcome(
-                **asdict(ending), **errors, train_seconds=seconds / len(batch), device=device_name(device)
+    The runs of an online training share one network, which trains on when the next is asked for.
+    """
+    on_device = torch.cuda.device(device) if device.type == "cuda" else nullcontext()
+    with on_device, torch.enable_grad(), seeded(batch[0].seed, device):
+        experiment = Experiment(batch, factory, device)
+        recorder = Recorder(experiment.networks, experiment.test) if history else None
+        endings = optimise(experiment.start(), recorder)
+        # Where it can, training ends first, and so frees its memory for the tests.
+        for ending, seconds in endings if experiment.online else list(endings):
+            i = experiment.network_of(ending.run)
+            tested = None if ending.stopped_by == "divergence" else experiment.test(i)
+            unknown = dict.fromkeys(("error_unseen", "unseen_share") if experiment.online else ())
+            share = seconds / len(experiment.networks)
+            outcome = _outcome(ending, tested, train_seconds=share, device=device_name(device), **unknown)
+            seen = partial(experiment.sentences_seen, ending.run)
+            recorded = recorder and recorder.history(i, ending.steps, Point(outcome.train_loss, tested), seen)
+            judge = experiment.judges[i]
+            yield Run(
+                batch[ending.run],
+                outcome,
+                judge.grammar,
+                experiment.training(i),
+                judge.network.eval(),
+                recorded,
             )
-            runs.append(Run(settings, outcome, grammar, data, network))
-    return runs
+
+
+def _arrays(network: nn.Module) -> Weights:
+    tensors = {name: value for name, value in network.state_dict().items() if isinstance(value, torch.Tensor)}
+    return {name: tensor.numpy(force=True).copy() for name, tensor in tensors.items()}
 
 
 def measure_batch(
     batch: Sequence[Settings], factory: Factory, device: str | None, keep: Keep
 ) -> list[Result]:
     """What a worker does. The device is chosen here, on the worker's machine."""
-    return [Result(run.outcome) for run in train_batch(batch, factory, device_with_room(batch, device))]
+    results = {
+        run.settings: Result(run.outcome, run.recorded, _arrays(run.network) if keep.weights else None)
+        for run in finished_runs(batch, factory, device_with_room(batch, device), keep.history)
+    }
+    return [results[settings] for settings in batch]
 
 
 def train(
@@ -108,6 +110,7 @@ def train(
     *,
     network: str | Factory = "cnn",
     device: str | None = None,
+    history: bool = False,
     **options: Unpack[TrainingOptions],
 ) -> Run:
     """One run, exactly as `sweep` makes it, but kept in memory with its network."""
@@ -115,4 +118,6 @@ def train(
     recipe = resolve_recipe(rhm, factory, options)
     settings = Settings(rhm, recipe, as_integer("P", P, 1), as_integer("seed", seed, 0))
     require_within_limits(settings)
-    return train_batch([settings], factory, device_with_room([settings], device))[0]
+    advise(rhm, recipe)
+    (run,) = finished_runs([settings], factory, device_with_room([settings], device), history)
+    return run

@@ -18,6 +18,10 @@ class Prediction(NamedTuple):
     candidates: IntArray
     chances: FloatArray
 
+    @classmethod
+    def certain(cls, targets: IntArray) -> "Prediction":
+        return cls(targets[:, None], np.ones((len(targets), 1)))
+
     @property
     def entropy(self) -> FloatArray:
         """The mean loss of this prediction on each input, in nats."""
@@ -33,7 +37,7 @@ def bayes_prediction(task: Task, grammar: Grammar, trees: Trees) -> Prediction:
 @bayes_prediction.register
 def _(task: Classification, grammar: Grammar, trees: Trees) -> Prediction:
     # No two rules share a tuple, so a sentence has one derivation.
-    return Prediction(trees.labels[:, None], np.ones((len(trees), 1)))
+    return Prediction.certain(trees.labels)
 
 
 @bayes_prediction.register

@@ -36,12 +36,25 @@ class SweepOptions:
     ] = None
     x: Annotated[str | None, Option("--x", metavar="LIST", help="Sizes in units of n_c m^(L-1).")] = None
     seeds: Annotated[str, Option(metavar="N", help="Seeds 0 to N - 1, or a list of seeds.")] = "3"
+    grammar_seed: Annotated[
+        str | None, Option(metavar="N", help="One grammar for every seed.  [default: the run's seed]")
+    ] = None
     out: Annotated[Path, Option(metavar="DIR", help="The folder for runs and report.")] = Path("runs")
-    protocol: Annotated[str, Option(metavar="NAME", help="converged or paper.")] = "converged"
+    task: Annotated[str, Option(metavar="NAME", help="class or last_token.")] = "class"
+    protocol: Annotated[
+        str, Option(metavar="NAME", help="converged, paper, or online: P fresh sentences, each used once.")
+    ] = "converged"
+    optimiser: Annotated[
+        str | None, Option(metavar="NAME", help="adam, or sgd at a constant rate.  [default: by protocol]")
+    ] = None
     width: Annotated[str | None, Option(metavar="LIST", help="Hidden channels.  [default: by grammar]")] = (
         None
     )
     rate: Annotated[str | None, Option(metavar="R", help="Learning rate.  [default: by protocol]")] = None
+    weight_decay: Annotated[str, Option(metavar="D", help="Decoupled weight decay, as in AdamW.")] = "0"
+    steps: Annotated[
+        str | None, Option(metavar="N", help="Take exactly this many steps.  [default: until done]")
+    ] = None
     max_steps: Annotated[str | None, Option(metavar="N", help="Step limit.  [default: by grammar]")] = None
     loss_target: Annotated[
         str | None, Option(metavar="LOSS", help="Training loss to reach.  [default: by protocol]")
@@ -50,8 +63,10 @@ class SweepOptions:
     precision: Annotated[
         str | None, Option(metavar="NAME", help="auto, float32, float64 or bfloat16.  [default: by protocol]")
     ] = None
-    network: Annotated[str, Option(metavar="NAME", help="cnn, fcn or your own module:factory.")] = "cnn"
-    batch_size: Annotated[str | None, Option(metavar="N", help="Minibatch.  [default: full batch]")] = None
+    network: Annotated[
+        str, Option(metavar="NAME", help="cnn, fcn, lcn, transformer or your own module:factory.")
+    ] = "cnn"
+    batch_size: Annotated[str | None, Option(metavar="N", help="Minibatch.  [default: by network]")] = None
     test_size: Annotated[
         str | None, Option(metavar="N", help="Test sentences, unless all are fewer.  [default: as needed]")
     ] = None

@@ -33,7 +33,8 @@ def test_probes_refuse_what_does_not_exist():
     for probe in (
         lambda: error_by_rank(run, 3),
         lambda: error_by_rank(run, ranks=[4]),
-        lambda: synonym_sensitivity(run),
+        lambda: synonym_sensitivity(run, modules=["absent"]),
+        lambda: synonym_sensitivity(run.network),
     ):
         with pytest.raises(InputError):
             probe()

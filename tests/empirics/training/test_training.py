@@ -15,7 +15,9 @@ from zipf_rhm.empirics.sweeps.layout import in_batches
 from zipf_rhm.empirics.training.dense import DenseLearner
 from zipf_rhm.empirics.training.loop import optimise
 from zipf_rhm.empirics.training.optimiser import EPSILON, MOMENTUM, SQUARE_MOMENTUM, Optimiser
-from zipf_rhm.empirics.training.run import train_batch
+from zipf_rhm.empirics.training.run import finished_runs
+from zipf_rhm.empirics.training.stepper import Stepper
+from zipf_rhm.empirics.training.stopping import Fitted
 
 SMALL = RHM(m=4)
 
@@ -28,7 +30,8 @@ def test_the_loop_takes_the_steps_of_torch_optim(protocol, dense):
     ours, theirs = CNN(SMALL, 16).double(), CNN(SMALL, 16).double()
     theirs.load_state_dict(ours.state_dict())
     data = training_set(SMALL.grammar(0), 200, 0)
-    (ending,), _ = optimise(DenseLearner(ours, data, 4) if dense else Engine([ours], [data]), recipe)
+    learner = DenseLearner(ours, data, 4) if dense else Engine([ours], [data])
+    ((ending, _),) = optimise(Fitted(Stepper(learner, recipe), recipe))
 
     if protocol == "paper":
         optimiser = torch.optim.SGD(theirs.parameters(), 16)
@@ -93,10 +96,14 @@ def test_a_diverged_run_has_no_error():
     assert (outcome.stopped_by, outcome.error, outcome.train_loss) == ("divergence", None, None)
 
 
-def test_only_the_whole_schedule_is_a_valid_end_of_the_paper_protocol(monkeypatch):
-    monkeypatch.setattr("zipf_rhm.empirics.training.loop.PAPER_STEPS", 30)
-    ends = [train(SMALL, 100, protocol="paper", width=4, max_steps=n).outcome.stopped_by for n in (20, 50)]
-    assert ends == ["step_limit", "schedule_end"]
+def test_only_the_whole_schedule_is_a_valid_end_of_the_paper_protocol_if_the_data_are_fitted(monkeypatch):
+    monkeypatch.setattr("zipf_rhm.empirics.training.stopping.PAPER_STEPS", 30)
+    runs = [
+        train(SMALL, P, protocol="paper", width=32, rate=3, max_steps=n)
+        for P, n in ((2, 20), (2, 50), (100, 50))
+    ]
+    assert [run.outcome.stopped_by for run in runs] == ["step_limit", "schedule_end", "underfitted"]
+    assert [run.outcome.train_error > 0 for run in runs[1:]] == [False, True]
 
 
 def test_a_low_loss_is_not_enough_while_a_training_sentence_is_wrong():
@@ -108,10 +115,10 @@ def test_a_low_loss_is_not_enough_while_a_training_sentence_is_wrong():
 def test_batched_runs_end_as_they_do_alone():
     runs = plan_sweep([SMALL, SMALL.replace(a=2)], [20, 150], 2, width=32, precision="float64")
     assert [len(batch) for batch in in_batches(runs)] == [8]
-    together = train_batch(runs, CNN, torch.device("cpu"))
+    together = list(finished_runs(runs, CNN, torch.device("cpu")))
     assert len({run.outcome.steps for run in together}) > 1
     for run in together:
-        (alone,) = train_batch([run.settings], CNN, torch.device("cpu"))
+        (alone,) = finished_runs([run.settings], CNN, torch.device("cpu"))
         assert (run.outcome.steps, run.outcome.error) == (alone.outcome.steps, alone.outcome.error)
         assert run.outcome.train_loss == pytest.approx(alone.outcome.train_loss, rel=1e-4)
 

@@ -36,7 +36,7 @@ def test_panels_share_runs_and_the_command_resumes(cli, tmp_path, monkeypatch):
     assert list(json.loads(first.out)["figures"]) == ["1C", "1D", "mechanism"]
     assert len(pd.read_csv(tmp_path / "runs.csv")) == 2 * 3 * 3
     monkeypatch.setattr(pools, "measure_batch", None)
-    monkeypatch.setattr(experiment, "train_batch", None)
+    monkeypatch.setattr(experiment, "finished_runs", None)
     again = cli("reproduce", "1C,1D", "mechanism", "--out", tmp_path, "--json")
     assert again.out == first.out
 
