@@ -7,10 +7,13 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, TypedDict
 
+import numpy as np
+
 from zipf_rhm.empirics.architectures import ARCHITECTURES, Architecture, architecture
 from zipf_rhm.errors import InputError, require_choice
 from zipf_rhm.exact_numbers import as_fraction, as_integer
 from zipf_rhm.theory.correlations.last_token_exponent import last_token_advice
+from zipf_rhm.theory.curves import tail
 from zipf_rhm.theory.grammar.grammar import SAMPLER_VERSION, Grammar
 from zipf_rhm.theory.grammar.rhm import RHM, Number
 from zipf_rhm.theory.grammar.tasks import LastToken, as_task
@@ -167,9 +170,15 @@ def fingerprint(value: object) -> str:
 
 
 def default_sizes(rhm: RHM, protocol: str | None = None) -> list[int]:
-    """x = P / (n_c m^(L-1)) in half-decades from 0.3 to 100, or online from 10 to 3000."""
-    tenths = (100, 300, 1000, 3000, 10_000, 30_000) if protocol == "online" else (3, 10, 30, 100, 300, 1000)
-    return sorted({max(1, rhm.scale * x // 10) for x in tenths})
+    """x = P / (n_c m^(L-1)) in half-decades: from 1 to 100, and on to 1000 while the error can be fitted.
+
+    Online, where the largest size sets the cost, x runs from 10 to 3000.
+    """
+    if protocol == "online":
+        return [rhm.scale * x for x in (10, 30, 100, 300, 1000, 3000)]
+    further = np.array([300, 1000])
+    errors = tail.tail_error(rhm, further * (min(rhm.scale, tail.LARGEST) / tail.size_unit(rhm)))
+    return [rhm.scale * x for x in (1, 3, 10, 30, 100, *further[errors > tail.TAIL_END].tolist())]
 
 
 def advise(rhm: RHM, recipe: Recipe) -> None:

@@ -14,6 +14,9 @@ from zipf_rhm.arrays import FloatArray
 from zipf_rhm.theory.grammar.laws import RuleLaw
 from zipf_rhm.theory.grammar.rhm import RHM
 
+TAIL_START = 10  # in x: before it the hierarchy itself is being learnt, of which the theory says nothing
+TAIL_END = 0.001  # in error: below it, a few sentences and the moment at which training stopped decide
+
 RANK_RATIO = 1.04  # ranks this close share a term, which costs 0.1% and makes a sum's cost grow as ln m
 FAR_RANK = 1e15  # in units of m: beyond it, a weight has either vanished or become a pure power
 LARGEST = 1e50  # keeps absurd depths within floats
@@ -51,15 +54,18 @@ def size_unit(rhm: RHM, layer: int | None = None) -> float:
     return float(min(rhm.scale, LARGEST)) / math.prod(_concentration(rhm, l) for l in others)
 
 
-def tail_error(rhm: RHM, x: ArrayLike, sharpness: ArrayLike = 1, law: RuleLaw | None = None) -> FloatArray:
+def tail_error(
+    rhm: RHM, x: ArrayLike, sharpness: ArrayLike = 1, *, law: RuleLaw | None = None, endless: bool = False
+) -> FloatArray:
     """(1 - 1/n_c) (1 - (1 - u)^n), where u is the sum of f_k exp(-(n x f_k)^sharpness).
 
-    Each non-uniform layer gives one factor (1 - u)^n. `law` takes the place of the rare layer's. The
-    result has the shape of `sharpness`, and then that of `x`, which is one-dimensional.
+    Each non-uniform layer gives one factor (1 - u)^n. `law` takes the place of the rare layer's, and with
+    `endless` the ranks do not stop at m. The result has the shape of `sharpness`, and then that of `x`,
+    which is one-dimensional.
     """
     rare, b, log_known = rhm.rare_layer, np.asarray(sharpness, float)[..., None, None], np.zeros(1)
     for layer in {rare, *rhm.rare_layers}:
-        f, mass = spectrum(law if law and layer == rare else rhm.law(layer), rhm.m)
+        f, mass = spectrum(law if law and layer == rare else rhm.law(layer), rhm.m * 1000**endless)
         n = choices(rhm, layer)
         draws = n * np.asarray(x, float)[:, None] * (size_unit(rhm) / size_unit(rhm, layer))
         z = np.exp(np.minimum(b * np.log(draws), 700)) * -(f**b)

@@ -118,7 +118,7 @@ def collapse_family(found: Sequence[Analysis], joint: TailFit | None) -> rescali
         curves = [member.curve for member in joint.members]
     if len({curve.rhm.m for curve in curves if curve.rhm}) < 2:
         return None
-    return rescaling.by_theory(curves, joint)
+    return attempt(lambda: rescaling.by_theory(curves, joint))
 
 
 def examine(curves: Sequence[MeasuredCurve], predict: ArrayLike = (), collapse: str = "model") -> Findings:

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from zipf_rhm.validation.fitting import precision, tail_shape
+from zipf_rhm.theory.curves.tail import TAIL_END, TAIL_START
+from zipf_rhm.validation.fitting import precision
 from zipf_rhm.validation.fitting.analysis import PlainFits
 from zipf_rhm.validation.fitting.slope import decays
 from zipf_rhm.validation.fitting.tail_fit import BAD_MISFIT, FEWEST_POINTS, MISFIT, TailFit
@@ -18,10 +19,7 @@ NARROWING = 0.75  # a change that narrows the interval by less is not worth advi
 # A power law with a floor has three parameters, so it takes twice as many sizes and a far closer fit to
 # show that it is the curve's own form.
 PLAIN_POINTS, PLAIN_ADVANTAGE = 6, 5
-SHORT_TAIL = (
-    f"fewer than {FEWEST_POINTS} sizes lie in the tail "
-    f"(x >= {tail_shape.TAIL_START}, error above {tail_shape.SMALLEST_ERROR})"
-)
+SHORT_TAIL = f"fewer than {FEWEST_POINTS} sizes lie in the tail (x >= {TAIL_START}, error above {TAIL_END})"
 
 
 def obstacle(curve: MeasuredCurve) -> Verdict | None:
@@ -41,7 +39,7 @@ def expected_exponent(curve: MeasuredCurve) -> tuple[float | None, str]:
     """The theory's exponent for a classification curve, and its name."""
     if (rhm := curve.known_rhm) is None or curve.task != "class":
         return None, ""
-    return rhm.alpha, "a/(1+a)" if TailShape(rhm).varies_a else "the theory's exponent"
+    return rhm.alpha, "a/(1+a) =" if TailShape(rhm).varies_a else "the theory's"
 
 
 def judge_power_law(plain: PlainFits) -> Verdict:
@@ -117,7 +115,7 @@ def judge_tail(curves: Sequence[MeasuredCurve], fit: TailFit | None) -> Verdict:
         if testable:
             return replace(verdict, advice=advice)
         statement = (
-            f"The exponent is {fit.exponent}; {name} = {expected:.3f} is not testable at this size, "
+            f"The exponent is {fit.exponent}; {name} {expected:.3f} is not testable at this size, "
             "since the rules run out too soon."
         )
         return replace(verdict, status="not testable", statement=statement, advice=advice)

@@ -3,15 +3,18 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from zipf_rhm.arrays import BoolArray
 from zipf_rhm.theory.correlations.last_token_exponent import last_token_advice, last_token_exponent
 from zipf_rhm.theory.grammar.rhm import RHM
+from zipf_rhm.validation.fitting.scatter import t_quantile
 from zipf_rhm.validation.fitting.slope import SlopeFit, fit_slope
 from zipf_rhm.validation.fitting.verdict import Verdict, compare, no_exponent
 from zipf_rhm.validation.measured import LARGEST, MeasuredCurve
 
 FEWEST_POINTS = 3
+STEP_RIPPLE = 0.1  # the RMS of ln(excess) about its trend, as one level after another is learnt
 PLATEAU = 0.8  # an excess above this share of its largest value has not begun to fall
 
 
@@ -27,17 +30,27 @@ def falling(curve: MeasuredCurve) -> BoolArray:
     return curve.usable & (curve.sizes >= curve.sizes[errors >= PLATEAU * errors.max()][-1])
 
 
+def why_untestable(rhm: RHM) -> str | None:
+    """Why no sweep on this grammar can test beta, and what to change; None if one can."""
+    if advice := last_token_advice(rhm):
+        return advice
+    return (
+        "Below L = 3 or m = 2 the loss falls in a single step: use L = 4." if rhm.L < 3 or rhm.m < 2 else None
+    )
+
+
+def expected_half_width(sizes: ArrayLike) -> float:
+    """Of the slope at these sizes. The steps of the levels set it, more than the seeds do."""
+    if len(x := np.log(np.asarray(sizes, float))) < FEWEST_POINTS:
+        return np.inf
+    return float(t_quantile(len(x) - 2) * STEP_RIPPLE / np.sqrt(len(x) * x.var()))
+
+
 def judge_last_token(curve: MeasuredCurve, rhm: RHM) -> tuple[SlopeFit | None, BoolArray, Verdict]:
     """The fit, the points that it used, and the verdict. The Bayes loss is known, so no floor is fitted."""
-    if advice := last_token_advice(rhm):
-        return (
-            None,
-            curve.usable,
-            no_exponent("Not testable: beta is 0 for this grammar.", "not testable", advice),
-        )
-    if rhm.L < 3 or rhm.m < 2:
-        statement = "Not testable at this size: the loss falls in a single step, which is no power law."
-        return None, curve.usable, no_exponent(statement, "not testable", "To decide, use L >= 4 and m >= 2.")
+    if advice := why_untestable(rhm):
+        statement = "Not testable at this size: the theory predicts no power law for this grammar's loss."
+        return None, curve.usable, no_exponent(statement, "not testable", advice)
     beta, (first, last) = last_token_exponent(rhm), claimed_range(rhm)
     points = falling(curve) & (curve.sizes >= first) & (curve.sizes <= last)
     advice = f"To decide, add seeds, and sizes between P = {first:.3g} and {last:.3g}; or raise L."
@@ -45,5 +58,5 @@ def judge_last_token(curve: MeasuredCurve, rhm: RHM) -> tuple[SlopeFit | None, B
         statement = f"Undecided: only {count} sizes lie where the loss falls and beta is claimed."
         return None, points, replace(no_exponent(statement, "undecided", advice), expected=beta)
     fit = fit_slope(curve.within(points))
-    verdict = compare("model", fit.exponent, beta, "beta")
+    verdict = compare("model", fit.exponent, beta, "beta =")
     return fit, points, replace(verdict, advice=advice) if verdict.agrees is None else verdict

@@ -9,13 +9,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import product
+from typing import Any
 
 import numpy as np
 
 from zipf_rhm.arrays import FloatArray
 from zipf_rhm.errors import InputError
 from zipf_rhm.theory.grammar.rhm import RHM
-from zipf_rhm.validation.fitting import tail_shape
+from zipf_rhm.validation.fitting import last_token, tail_shape
 from zipf_rhm.validation.fitting.scatter import NORMAL_QUANTILE
 from zipf_rhm.validation.fitting.tail_fit import FEWEST_POINTS
 from zipf_rhm.validation.fitting.tail_shape import TailShape, in_tail, transition
@@ -35,14 +36,15 @@ class Design:
     rhm: RHM
     sizes: tuple[int, ...]
     seeds: int
+    task: str = "class"
 
 
 Cost = Callable[[Design], float]
 
 
-def sentences(design: Design) -> float:
-    """The training sentences of all its runs: a cost that needs no machine."""
-    return float(design.seeds * sum(design.sizes))
+def work(design: Design) -> float:
+    """A cost that needs no machine: the training sentences, times the weights, which grow as m^2."""
+    return float(design.seeds * sum(design.sizes) * design.rhm.m**2)
 
 
 @dataclass(frozen=True)
@@ -60,10 +62,11 @@ def sensitivities(rhm: RHM, sizes: tuple[int, ...], exponent: float) -> FloatArr
     """(tail points, 4): how ln(error) moves with the exponent, the softness, the excess and ln c."""
     shape = TailShape(rhm)
     x = np.array(sizes, float) / shape.unit
-    centre = {
+    centre: dict[str, Any] = {
         "exponent": float(np.clip(exponent, 2 * STEP, shape.exponents[-1] - STEP)),
         "softness": 1,
         "log_scale": 0,
+        "endless": shape.endings[-1],
     }
     x = x[in_tail(x, np.exp(shape.log_errors(x, **centre)))]
 
@@ -141,7 +144,7 @@ def changes(family: Sequence[Design]) -> Iterator[tuple[bool, list[Design], list
 
 
 def improvement(
-    family: Sequence[Design], exponent: float, goal: float, cost: Cost = sentences
+    family: Sequence[Design], exponent: float, goal: float, cost: Cost = work
 ) -> tuple[bool, str]:
     """Whether the present m can decide, and in words the cheapest change that reaches a half-width `goal`."""
     ranked = sorted(changes(family), key=lambda change: (sum(map(cost, change[1])), len(change[2])))
@@ -164,14 +167,30 @@ def outlook_of_family(family: Sequence[Design], cost: Cost) -> Outlook:
     return Outlook(width if width < 1 else None, False, *improvement(family, exponent, DECISIVE, cost))
 
 
-def outlook(designs: Sequence[Design], cost: Cost = sentences) -> list[Outlook]:
-    """What the fit of each classification curve will be able to say, if the curves follow the theory.
+def last_token_outlook(design: Design) -> Outlook:
+    if advice := last_token.why_untestable(design.rhm):
+        return Outlook(None, False, False, advice)
+    first, last = last_token.claimed_range(design.rhm)
+    width = last_token.expected_half_width([P for P in design.sizes if first <= P <= last])
+    if width <= DECISIVE:
+        return Outlook(width, True, True, None)
+    for ratio in (4, 2, 1.4):
+        sizes = np.exp(np.arange(math.log(first), math.log(last), math.log(ratio)))
+        if last_token.expected_half_width(sizes) <= DECISIVE:
+            advice = f"To decide, use sizes from P = {first:.3g} to {last:.3g}, each {ratio} times the last."
+            return Outlook(width if width < 1 else None, False, True, advice)
+    return Outlook(width if width < 1 else None, False, False, f"To decide, use L = {design.rhm.L + 1}.")
 
-    Curves that differ only in m, n_c and v are fitted jointly, so they share one outlook.
+
+def outlook(designs: Sequence[Design], cost: Cost = work) -> list[Outlook]:
+    """What the fit of each curve will be able to say, if the curves follow the theory.
+
+    Classification curves that differ only in m, n_c and v are fitted jointly, so they share one outlook.
     """
     families: dict[object, list[Design]] = {}
-    keys = [(d.rhm.s, d.rhm.L, d.rhm.law_label, TailShape(d.rhm).varies_a) for d in designs]
+    keys = [(d.task, d.rhm.s, d.rhm.L, d.rhm.law_label, TailShape(d.rhm).varies_a) for d in designs]
     for key, design in zip(keys, designs, strict=True):
-        families.setdefault(key, []).append(design)
+        if design.task == "class":
+            families.setdefault(key, []).append(design)
     found = {key: outlook_of_family(family, cost) for key, family in families.items()}
-    return [found[key] for key in keys]
+    return [found.get(key) or last_token_outlook(design) for key, design in zip(keys, designs, strict=True)]

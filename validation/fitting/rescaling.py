@@ -14,7 +14,7 @@ from zipf_rhm.validation.fitting.scatter import NORMAL_QUANTILE, Scatter
 from zipf_rhm.validation.fitting.slope import decays, require_sizes
 from zipf_rhm.validation.fitting.tail_fit import TailFit, fit_model
 from zipf_rhm.validation.fitting.tail_shape import TailShape
-from zipf_rhm.validation.fitting.verdict import agreement
+from zipf_rhm.validation.fitting.verdict import VERBS, agreement
 from zipf_rhm.validation.fitting.views import View, corrected_view, gap_between, paper_view, rescaled
 from zipf_rhm.validation.measured import MeasuredCurve
 
@@ -84,6 +84,8 @@ def growth(
 def by_theory(curves: Sequence[MeasuredCurve], joint: TailFit | None) -> Collapse:
     """The two views of curves that have a grammar, and the scales of their joint fit."""
     models = [curve.rhm for curve in curves if curve.rhm]
+    if not any(rhm.rare_layers for rhm in models):
+        return of_uniform_rules(curves, models[0].L)
     first, views = models[0], {"paper": paper_view(curves, models)}
     found = Collapse(tuple(curves), "model", np.ones(len(curves)), joint=joint, views=views)
     if len(first.rare_layers) == 1:
@@ -100,24 +102,32 @@ def by_theory(curves: Sequence[MeasuredCurve], joint: TailFit | None) -> Collaps
     return judged(found)
 
 
+def of_uniform_rules(curves: Sequence[MeasuredCurve], L: int) -> Collapse:
+    """These have no tail and no cut-off, but one cliff at n_c m^L, so sliding them measures z fairly."""
+    found = by_sliding(curves, "size")
+    verb = VERBS[agrees := agreement(found.z, L, Z_TOLERANCE)]
+    statement = f"The cliffs lie at P ~ n_c m^z with z = {found.z:.2f}, which {verb} L = {L}."
+    return replace(found, views={}, expected_z=L, collapses=agrees, statement=statement) if found.z else found
+
+
 def judged(found: Collapse) -> Collapse:
     paper, corrected = (found.overlap[name] for name in ("paper", "corrected"))
     if (gap := paper if corrected is None else corrected) is None:
         return replace(found, statement="The curves share no range of x, so their collapse is not tested.")
     # Two noisy means differ by sqrt(2) standard errors even if their curves are one.
     noise = np.sqrt(2 * np.concatenate([Scatter.of(curve).variance for curve in found.curves]).mean())
-    z_agrees = agreement(found.z, found.expected_z or 0, Z_TOLERANCE)
-    collapses = None
-    if z_agrees is False or gap > np.hypot(COLLAPSED, NORMAL_QUANTILE * noise):
-        collapses = False
-    elif gap <= COLLAPSED:
-        collapses = True
-    answer = {True: "collapse", False: "do not collapse", None: "are too noisy to show a collapse"}[collapses]
+    collapses, answer = None, "are too noisy to show a collapse"
+    if gap <= COLLAPSED:
+        collapses, answer = True, "collapse"
+    elif corrected is None:
+        answer = "cannot test a collapse, since no finite-m correction applies to them"
+    elif gap > np.hypot(COLLAPSED, NORMAL_QUANTILE * noise):
+        collapses, answer = False, "do not collapse"
     gaps = [f"{paper:.2f} in the paper's x"] if paper is not None else []
     gaps += [f"{corrected:.2f} after the finite-m correction"] if corrected is not None else []
     statement = f"The curves {answer}: they differ in ln(error) by {' and '.join(gaps)}"
     if found.z:
-        verb = {True: "agrees with", False: "disagrees with", None: "is too wide to test"}[z_agrees]
+        verb = VERBS[agreement(found.z, found.expected_z or 0, Z_TOLERANCE)]
         statement += f"; z = {found.z:.2f} in P ~ n_c m^z {verb} L - 1 = {found.expected_z}"
     return replace(found, collapses=collapses, statement=statement + ".")
 

@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 
 from zipf_rhm.arrays import FloatArray, IntArray
 from zipf_rhm.theory.curves import tail
+from zipf_rhm.theory.curves.tail import TAIL_START
 from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.validation.fitting.estimate import Estimate
 from zipf_rhm.validation.fitting.learning_sizes import crossing
 from zipf_rhm.validation.fitting.rescaling import Z_TOLERANCE
 from zipf_rhm.validation.fitting.scatter import t_quantile
-from zipf_rhm.validation.fitting.tail_shape import TAIL_START
-from zipf_rhm.validation.fitting.verdict import agreement
+from zipf_rhm.validation.fitting.verdict import VERBS, agreement
 from zipf_rhm.validation.measured import MeasuredCurve
 
 LEARNT = 0.4  # of the error of guessing: near exp(-1), where the softened curve has its threshold
@@ -101,7 +101,7 @@ def rank_errors(curve: MeasuredCurve) -> RankErrors | None:
 
 
 def scatter_about_one_curve(curves: Sequence[RankErrors]) -> float | None:
-    """The RMS gap, in the tail, between each point and the chord of its neighbours in n x f_k.
+    """The RMS gap, in the tail, between the points and one cubic in ln(n x f_k).
 
     Only points where a rule is being learnt count: at either end, all ranks agree trivially.
     """
@@ -127,7 +127,7 @@ class Thresholds:
         self.log_f = np.log(np.concatenate([part.probabilities for part in curves]).clip(min=1e-300))
         self.log_m = np.concatenate([np.full(len(part.ranks), np.log(part.rhm.m)) for part in curves])
         self.heights = self.heights_of([part.learnt_at for part in curves])
-        late = [part.learnt_at >= TAIL_START / 2 * tail.size_unit(part.rhm) for part in curves]
+        late = [part.learnt_at >= TAIL_START * tail.size_unit(part.rhm) for part in curves]
         self.counted = np.concatenate(late)
         self.has_z = len(set(self.log_m[self.counted])) > 1
 
@@ -148,7 +148,7 @@ class Thresholds:
         return np.asarray(np.linalg.pinv(self.basis[self.counted]) @ heights[self.counted])
 
     def half_widths(self) -> FloatArray:
-        """Three parts in quadrature: the seeds, by a jackknife; the residuals; and the bend of the line."""
+        """Three parts in quadrature: the seeds, by a jackknife; the residuals; and a drift."""
         basis, best = self.basis[self.counted], self.solve(self.heights)
         residuals, dof = self.heights[self.counted] - basis @ best, len(basis) - len(best)
         squares = (
@@ -164,8 +164,10 @@ class Thresholds:
                 variance, seed_dof = variance + (seeds - 1) * np.var(others, 0), seed_dof + seeds - 1
         if seed_dof:
             squares += t_quantile(seed_dof) ** 2 * variance
-        # The constant is known to drift, and over a short range of f_k or m a drift passes for a power.
-        return np.asarray(np.sqrt(squares + (DRIFT / np.ptp(basis, axis=0).clip(min=1e-9)) ** 2))
+        # The threshold drifts with x for reasons of its own, and over a short range that passes for a power.
+        log_x = self.heights - (self.curves[0].rhm.L - 1) * self.log_m
+        drift = self.solve(DRIFT * log_x / max(np.ptp(log_x[self.counted]), 1e-9))
+        return np.asarray(np.sqrt(squares + drift**2))
 
 
 def rule_by_rule(family: Sequence[MeasuredCurve]) -> RuleByRule | None:
@@ -185,13 +187,12 @@ def rule_by_rule(family: Sequence[MeasuredCurve]) -> RuleByRule | None:
     gamma, z = estimates[0], estimates[1] if law.has_z else None
     # The constant is that of the paper's own powers: with the fitted ones it would hang on the unit of f_k.
     constant = float(np.exp((law.heights + law.log_f - expected_z * law.log_m)[law.counted].mean()))
-    answers = [agreement(gamma, 1, GAMMA_TOLERANCE), *[agreement(z, expected_z, Z_TOLERANCE)] * law.has_z]
-    agrees = False if False in answers else None if None in answers else True
-    verb = {True: "agrees with", False: "disagrees with", None: "neither confirms nor rules out"}[agrees]
-    in_m, paper = (
-        (f" m^z with gamma = {gamma:.2f} and z = {z:.2f}", f"1 and {expected_z}")
-        if z
-        else (f" with gamma = {gamma:.2f}", "1")
+    answers = [agreement(gamma, 1, GAMMA_TOLERANCE)]
+    statement = (
+        f"Rule by rule, P_k ~ f_k^-gamma{' m^z' * law.has_z}: gamma = {gamma:.2f} {VERBS[answers[0]]} 1"
     )
-    statement = f"Rule k is learnt at P_k ~ f_k^-gamma{in_m}, which {verb} the paper's {paper}."
-    return replace(found, gamma=gamma, z=z, constant=constant, agrees=agrees, statement=statement)
+    if z:
+        answers.append(agreement(z, expected_z, Z_TOLERANCE))
+        statement += f", and z = {z:.2f} {VERBS[answers[1]]} L - 1 = {expected_z}"
+    agrees = False if False in answers else None if None in answers else True
+    return replace(found, gamma=gamma, z=z, constant=constant, agrees=agrees, statement=statement + ".")

@@ -7,13 +7,14 @@ its likelihood, summed over the other parameters, and the estimate is the median
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from zipf_rhm.arrays import BoolArray, FloatArray
 from zipf_rhm.errors import InputError
+from zipf_rhm.theory.curves.tail import TAIL_END, TAIL_START
 from zipf_rhm.validation.fitting import tail_shape
 from zipf_rhm.validation.fitting.estimate import Estimate
 from zipf_rhm.validation.fitting.scatter import LEVEL, Goodness, Scatter
@@ -48,7 +49,10 @@ def shape_of(curve: MeasuredCurve) -> TailShape:
 
 
 class Evidence:
-    """How well each curve of the grid fits one measured tail. Arrays are (softness, exponent, scale)."""
+    """How well each curve of the grid fits one measured tail. Arrays are (form, exponent, scale).
+
+    A form is a softness with one of the shape's endings.
+    """
 
     def __init__(self, curve: MeasuredCurve) -> None:
         self.curve, self.shape = curve, shape_of(curve)
@@ -78,8 +82,11 @@ class Evidence:
         positions = shape.position(log_x, exponents[:, None])[:, None] - LOG_SCALES[:, None]
         nodes = np.arange(positions.min(), positions.max() + 2 * TABLE_STEP, TABLE_STEP)
         distinct = exponents if shape.varies_a else exponents[:1]
-        rows = [shape.log_errors_at(nodes, exponent, SOFTNESSES) for exponent in distinct]
-        table = np.nan_to_num(np.hstack(rows), nan=0).astype(np.float32)
+        blocks = [
+            [shape.log_errors_at(nodes, exponent, SOFTNESSES, endless) for exponent in distinct]
+            for endless in shape.endings
+        ]
+        table = np.nan_to_num(np.block(blocks), nan=0).astype(np.float32)
         share, node = np.modf((positions - nodes[0]) / TABLE_STEP)
         index = node.astype(int) + len(nodes) * np.arange(len(distinct))[:, None, None]
         return np.asarray(table.take(index, 1) + np.diff(table).take(index, 1) * share.astype(np.float32))
@@ -102,19 +109,18 @@ class Evidence:
         return peak + np.log(total), mean / total, np.maximum(square / total - (mean / total) ** 2, 0)
 
     def member(self, row: int, column: int, curves: int) -> "Member":
-        """The best curve at one softness and exponent of the grid."""
+        """The best curve at one form and exponent of the grid."""
         best = int(self.cost(curves)[row, column].argmin())
         excess = self.shape.excess[0] + self.along[row, column, best] / self._stiffness(curves)
-        exponent, softness = float(self.shape.exponents[column]), float(SOFTNESSES[row])
+        ending, softness = divmod(row, len(SOFTNESSES))
+        parameters = {
+            "exponent": float(self.shape.exponents[column]),
+            "log_scale": float(LOG_SCALES[best]),
+            "softness": float(SOFTNESSES[softness]),
+            "endless": self.shape.endings[ending],
+        }
         return Member(
-            self.curve,
-            self.shape,
-            self.fitted,
-            float(self.noise.mean()),
-            exponent,
-            softness,
-            float(LOG_SCALES[best]),
-            float(excess),
+            self.curve, self.shape, self.fitted, float(self.noise.mean()), parameters, float(excess)
         )
 
 
@@ -126,16 +132,12 @@ class Member:
     shape: TailShape
     fitted: BoolArray
     noise: float  # the mean variance of a point
-    exponent: float
-    softness: float
-    log_scale: float
+    parameters: dict[str, Any]  # of `shape.log_errors`
     excess: float
 
     def error(self, sizes: ArrayLike) -> FloatArray:
         x = np.asarray(sizes, float).ravel() / self.shape.unit
-        logs = self.shape.log_errors(
-            x, exponent=self.exponent, log_scale=self.log_scale, softness=self.softness
-        )
+        logs = self.shape.log_errors(x, **self.parameters)
         return np.minimum(np.exp(logs + self.excess * transition(x)), 1)
 
     def residuals(self, points: BoolArray) -> FloatArray:
@@ -170,7 +172,7 @@ class TailFit:
     @property
     def centre(self) -> float:
         """The exponent of the fitted curves, which is no result if `exponent` is None."""
-        return self.members[0].exponent
+        return float(self.members[0].parameters["exponent"])
 
     @property
     def misfit(self) -> float:
@@ -187,7 +189,7 @@ class TailFit:
     def parameters(self) -> dict[str, float]:
         """Those of the first curve; none where the fit has no exponent."""
         first = self.members[0]
-        found = {"c": float(np.exp(first.log_scale)), "excess": first.excess}
+        found = {"c": float(np.exp(first.parameters["log_scale"])), "excess": first.excess}
         return found if self.exponent else {}
 
     def error(self, sizes: ArrayLike, curve: int = 0) -> FloatArray:
@@ -210,8 +212,8 @@ class TailFit:
 
 def too_few(count: int) -> InputError:
     return InputError(
-        f"the tail fit needs {FEWEST_POINTS} sizes with x >= {tail_shape.TAIL_START} and an error above "
-        f"{tail_shape.SMALLEST_ERROR}, not {count}."
+        f"the tail fit needs {FEWEST_POINTS} sizes with x >= {TAIL_START} and an error above "
+        f"{TAIL_END}, not {count}."
     )
 
 
@@ -220,14 +222,16 @@ def weigh(evidence: Sequence[Evidence]) -> TailFit:
     if (points := sum(int(part.fitted.sum()) for part in evidence)) < FEWEST_POINTS + len(evidence) - 1:
         raise too_few(points)
     exponents = evidence[0].shape.exponents
-    if not all(np.array_equal(part.shape.exponents, exponents) for part in evidence):
+    if len({(part.shape.varies_a, part.shape.endings) for part in evidence}) > 1:
         raise InputError(
             "these curves have different kinds of law, so they share no exponent: fit each alone."
         )
     logs, means, variances = map(
         np.array, zip(*(part.summed(len(evidence)) for part in evidence), strict=True)
     )
-    total = logs.sum(0) + log_prior((SOFTNESSES[:, None] - 1) / tail_shape.SOFTNESS_SPREAD)
+    softnesses = np.resize(SOFTNESSES, logs.shape[1])[:, None]
+    total = logs.sum(0) + log_prior((softnesses - 1) / tail_shape.SOFTNESS_SPREAD)
+    total[len(SOFTNESSES) :] += np.log(tail_shape.ENDLESS_ODDS)
     weights = np.exp(total - total.max())
     weights /= weights.sum()
 
@@ -242,6 +246,8 @@ def weigh(evidence: Sequence[Evidence]) -> TailFit:
     log_scales = np.tensordot(means, weights, 2)
     offsets = (means - log_scales[:, None, None]).reshape(len(evidence), -1)
     covariance = offsets * weights.ravel() @ offsets.T + np.diag(np.tensordot(variances, weights, 2))
+    # A seed shifts its whole curve, and the transition changes with m: neither averages out along a curve.
+    covariance += np.diag([member.noise + (member.shape.excess[0] / 2) ** 2 for member in members])
 
     doubt = None
     if (misfit := max(member.misfit for member in members)) > BAD_MISFIT:

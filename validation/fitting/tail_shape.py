@@ -15,14 +15,14 @@ from numpy.typing import ArrayLike
 from zipf_rhm.arrays import BoolArray, FloatArray
 from zipf_rhm.errors import InputError
 from zipf_rhm.theory.curves import tail
+from zipf_rhm.theory.curves.tail import TAIL_END, TAIL_START
 from zipf_rhm.theory.grammar.laws import RuleLaw
 from zipf_rhm.theory.grammar.rhm import RHM
 
-TAIL_START = 10  # in x: before it the hierarchy itself is being learnt, of which the theory says nothing
-SMALLEST_ERROR = 0.001  # below it a few sentences, and the moment at which training stopped, set the error
 SCALE_WOBBLE = 0.06  # of ln c from one size to the next, in the mean of many networks
 SCALE_SPREAD = 0.5  # of ln c about 0: networks learn a rule within a small factor of n x f_k = 1
 SOFTNESS_SPREAD = 0.2  # of 1/b about 1, which is the softened curve; Eq. 6 has 0
+ENDLESS_ODDS = 20  # with several rare layers, that a curve shows no cut-off: CNN curves have not
 # The hierarchy's transition has not quite ended at x = 10: the mean and spread of what it adds to ln(error).
 SHALLOW_EXCESS, DEEP_EXCESS = (0.05, 0.05), (0.3, 0.1)
 
@@ -45,7 +45,7 @@ def curve_error(slopes: FloatArray) -> FloatArray:
 
 def in_tail(x: FloatArray, errors: FloatArray) -> BoolArray:
     # Sizes are whole numbers, and often round ones, so x = 10 may come out a little lower.
-    return np.asarray((x >= 0.95 * TAIL_START) & (errors > SMALLEST_ERROR))
+    return np.asarray((x >= 0.95 * TAIL_START) & (errors > TAIL_END))
 
 
 def transition(x: FloatArray) -> FloatArray:
@@ -105,11 +105,28 @@ class TailShape:
         stretch = np.ones_like(exponent) if self.varies_a else np.divide(exponent, self.rhm.alpha or 1)
         return np.asarray(math.log(TAIL_START) + stretch * (log_x - math.log(TAIL_START)))
 
-    def log_errors_at(self, positions: FloatArray, exponent: float, softness: ArrayLike) -> FloatArray:
-        x = np.exp(positions.clip(-200, 200))
-        return np.log(tail.tail_error(self.rhm, x, np.divide(1, softness), self.law(exponent)))
+    @property
+    def endings(self) -> tuple[bool, ...]:
+        """The values of `endless` that the fit weighs.
+
+        Under a second rare layer, a rule of a rare parent is learnt late. That smears the cut-off at rank m
+        so much that CNN curves may not show it at all.
+        """
+        return (False, True) if len(self.rhm.rare_layers) > 1 else (False,)
+
+    def log_errors_at(
+        self, positions: FloatArray, exponent: float, softness: ArrayLike, endless: bool
+    ) -> FloatArray:
+        x, sharpness = np.exp(positions.clip(-200, 200)), np.divide(1, softness)
+        return np.log(tail.tail_error(self.rhm, x, sharpness, law=self.law(exponent), endless=endless))
 
     def log_errors(
-        self, x: FloatArray, *, exponent: float, log_scale: float = 0, softness: float = 1
+        self,
+        x: FloatArray,
+        *,
+        exponent: float,
+        log_scale: float = 0,
+        softness: float = 1,
+        endless: bool = False,
     ) -> FloatArray:
-        return self.log_errors_at(self.position(np.log(x), exponent) - log_scale, exponent, softness)
+        return self.log_errors_at(self.position(np.log(x), exponent) - log_scale, exponent, softness, endless)

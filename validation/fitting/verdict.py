@@ -7,6 +7,8 @@ from zipf_rhm.validation.fitting.estimate import Estimate
 
 TOLERANCE = 0.1  # about half the distance between the exponents at a = 1/2, 1 and 2
 
+VERBS = {True: "agrees with", False: "disagrees with", None: "neither confirms nor rules out"}
+
 Status = Literal["agrees", "disagrees", "undecided", "not testable", "measured", "no exponent"]
 
 
@@ -46,11 +48,11 @@ def no_exponent(statement: str, status: Status = "no exponent", advice: str | No
 
 
 def compare(quote: str, exponent: Estimate, expected: float | None, name: str) -> Verdict:
-    """The verdict on an estimate. `name` is what the theory calls its exponent."""
+    """The verdict on an estimate. `name` leads up to the theory's value, as "beta =" does."""
     found = f"The exponent is {exponent}"
     if expected is None:
         return Verdict("measured", f"{found}.", quote, exponent)
-    theory, agrees = f"{name} = {expected:.3f}", agreement(exponent, expected)
+    theory, agrees = f"{name} {expected:.3f}", agreement(exponent, expected)
     if agrees is None:
         statement = (
             f"{found}, which leaves {theory} undecided: the interval is only partly within {TOLERANCE} of it."

@@ -8,9 +8,9 @@ import numpy as np
 
 from zipf_rhm.arrays import FloatArray
 from zipf_rhm.theory.curves import tail
+from zipf_rhm.theory.curves.tail import TAIL_START
 from zipf_rhm.theory.grammar.laws import RuleLaw
 from zipf_rhm.theory.grammar.rhm import RHM
-from zipf_rhm.validation.fitting.tail_shape import TAIL_START
 from zipf_rhm.validation.measured import MeasuredCurve
 
 LAST_RANK_UNLEARNT = 0.5  # in n x f_m; beyond it the missing ranks would have begun to be learnt too
