@@ -14,7 +14,6 @@ from zipf_rhm.validation.reporting.contents import Contents
 from zipf_rhm.validation.reporting.json_document import as_json
 from zipf_rhm.validation.reporting.latex_table import as_latex
 from zipf_rhm.validation.reporting.text import as_text
-from zipf_rhm.validation.tables.cells import parse_sizes
 from zipf_rhm.validation.tables.loading import Source
 from zipf_rhm.validation.tables.reading import ReadOptions, read_curves
 
@@ -77,12 +76,15 @@ def fit(
     predict     sizes to extrapolate to
     collapse    "model" collapses the curves that differ in m alone. "size" slides all curves onto each
                 other along the size axis, and "both" along both axes; these two need no grammar
-
-    The `options` are those of `read_curves`. They name columns (size, error, accuracy, seed, by), or give
-    the grammar where the table lacks it (m, n_c, v, s, L, layer, and a for comparison).
+    size, error, accuracy, seed
+                the columns to read, where their names are not common ones
+    by, ignore  further columns that separate curves, and columns to pass over
+    where       tests that a row must pass, such as "model=cnn" or "P>=1000"
+    size_axis   the axis of a square array of `errors` along which the size changes
+    m, n_c, v, s, L, layer, a, laws
+                the grammar, where the table lacks it; the estimate does not use the value of a
     """
-    sizes = parse_sizes("predict", () if predict is None else predict).to_numpy()
     reading = read_curves(data, errors, **options)
-    found = examine(reading.curves, sizes, collapse)
+    found = examine(reading.curves, () if predict is None else predict, collapse)
     source = Path(data).resolve() if isinstance(data, str | os.PathLike) else None
     return Report(found.curves, found.collapses, found.rules, reading.notes + found.notes, reading, source)

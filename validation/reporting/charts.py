@@ -79,6 +79,7 @@ class Figure:
     name: str
     charts: Sequence[Chart]
     caption: str
+    same_y: bool = False
 
 
 def span(sizes: ArrayLike, count: int = 200) -> FloatArray:

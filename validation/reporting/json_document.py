@@ -49,7 +49,7 @@ def curve_json(found: Analysis) -> dict[str, Any]:
     return {
         "label": curve.label,
         "group": curve.group,
-        "verdict": strict(found.verdict) | {"status": found.verdict.status},
+        "verdict": found.verdict,
         "expected": found.verdict.expected,
         "notes": found.notes,
         "predictions": found.predictions,
@@ -62,7 +62,7 @@ def curve_json(found: Analysis) -> dict[str, Any]:
             runs=curve.counts,
             failed=curve.failures,
             censored=curve.censored,
-            fitted=np.isfinite(found.residuals),
+            fitted=found.fitted,
             residual=found.residuals,
         ),
         "local_slopes": Columns(P=middles, slope=slopes),
@@ -79,7 +79,7 @@ def collapse_json(name: str, found: Collapse) -> dict[str, Any]:
         "method": found.method,
         "z": found.z,
         "expected_z": found.expected_z,
-        "overlap": {name: view.overlap for name, view in found.views.items()} | found.overlap,
+        "overlap": found.overlap,
         "curves": [
             {"group": curve.group, "scale": scale, "error_scale": error_scale}
             for curve, scale, error_scale in zip(found.curves, scales, found.error_scales, strict=True)
@@ -102,7 +102,7 @@ def as_json(contents: Contents) -> dict[str, Any]:
     collapses = [collapse_json(name, found) for name, found in contents.collapses.items()]
     document = {
         "answer": answer(contents),
-        "columns": {"size": contents.reading.size_name, "error": contents.reading.error_name},
+        "columns": contents.reading.columns,
         "curves": [curve_json(found) for found in contents.curves],
         "collapse": collapses[0] if collapses else None,
         "other_collapses": collapses[1:],

@@ -7,11 +7,12 @@ from zipf_rhm.errors import InputError, require_choice
 from zipf_rhm.exact_numbers import as_integer
 from zipf_rhm.validation.fitting.analysis import Analysis
 from zipf_rhm.validation.fitting.estimate import Estimate
-from zipf_rhm.validation.reporting.wording import expected_name, printable
+from zipf_rhm.validation.reporting.wording import by_verdict, expected_name, printable
 
 NONE = "--"
+DAGGER = r"\textsuperscript{\dag}"
 MOST_DIGITS = 12
-EXPECTED = {"a/(1+a)": "$a/(1+a)$", "beta": r"$\beta$", "the theory": "theory"}
+EXPECTED = {"a/(1+a)": "$a/(1+a)$", "beta": r"$\beta$"}
 
 
 def cell(estimate: Estimate | None, digits: int) -> str:
@@ -31,10 +32,11 @@ def as_latex(
     labels = {name: fit.label for found in results for name, fit in found.fits.items() if fit}
     names = list(labels) if estimates == "all" else [estimates] if isinstance(estimates, str) else estimates
 
+    joint = [f for group in by_verdict(results) if len(group) > 1 for f in group if f.verdict.exponent]
     # Braces keep a leading [ or * from being read as part of the \\ before it.
     columns = {
         "curve": [f"{{{latex.escape(printable(found.curve.label))}}}" for found in results],
-        "exponent": [cell(found.verdict.exponent, digits) for found in results],
+        "exponent": [cell(found.verdict.exponent, digits) + DAGGER * (found in joint) for found in results],
     }
     for name in names:
         require_choice("estimate", name, results[0].fits)
@@ -45,7 +47,7 @@ def as_latex(
     expected = [found.verdict.expected for found in results]
     if any(value is not None for value in expected):
         cells = [NONE if value is None else cell(Estimate(value), digits) for value in expected]
-        columns[EXPECTED[expected_name(results)]] = cells
+        columns[EXPECTED.get(expected_name(results), "theory")] = cells
         if verdicts:
             columns["verdict"] = [found.verdict.status for found in results]
     lines = [
@@ -55,6 +57,8 @@ def as_latex(
         " & ".join(columns) + r" \\ \midrule",
         *(" & ".join(row) + r" \\[2pt]" for row in zip(*columns.values(), strict=True)),
         r"\bottomrule",
+        *[rf"\multicolumn{{{len(columns)}}}{{@{{}}l}}{{\footnotesize {DAGGER}One fit, jointly over $m$.}}"]
+        * bool(joint),
         r"\end{tabular}",
     ]
     return "\n".join(lines) + "\n"

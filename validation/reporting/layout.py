@@ -18,6 +18,7 @@ GAP, BELOW_AXES = 0.08, 0.42
 
 # A legend beyond either would cover the data, and so goes below the axes.
 MOST_ENTRIES, WIDEST_ENTRY = 8, 32
+HANDLE = 5  # characters that the sample before a label is as wide as
 BELOW = "below the axes"
 
 
@@ -29,7 +30,8 @@ def add_legend(ax: Axes, explained: set[str], *, below: bool) -> None:
     if not labels:
         return
     if below or len(labels) > MOST_ENTRIES or max(map(len, labels)) > WIDEST_ENTRY:
-        columns = max(1, LONGEST_LABEL // (max(map(len, labels)) + 6))
+        widths = [len(label) + HANDLE for label in labels]
+        columns = len(labels) if sum(widths) <= LONGEST_LABEL else max(1, LONGEST_LABEL // max(widths))
         ax.legend(handles=handles, loc="upper left", ncols=columns, columnspacing=1).set_gid(BELOW)
     else:
         ax.legend(handles=handles)
@@ -46,6 +48,10 @@ def laid_out(figure: Figure) -> matplotlib.figure.Figure:
         draw(chart, ax)
         ax.set_title(textwrap.fill(ax.get_title(), LONGEST_LABEL - 4, max_lines=4))
         add_legend(ax, explained, below=bool(chart.rows))
+    if figure.same_y:
+        limits = [limit for ax in axes for limit in ax.get_ylim()]
+        for ax in axes:
+            ax.set_ylim(min(limits), max(limits))
     settle(page)
 
     def extent(artist: Artist) -> Bbox:

@@ -23,7 +23,7 @@ HTML, JSON, LATEX = "report.html", "report.json", "exponents.tex"
 def fingerprint(figure: Figure, code: str) -> str:
     """Equal for two figures that the same `code` would draw alike."""
     charts = [asdict(chart) for chart in figure.charts]
-    data = json.dumps([charts, code], default=lambda array: digest(array.tobytes()))
+    data = json.dumps([charts, figure.same_y, code], default=lambda array: digest(array.tobytes()))
     return digest(data.encode())
 
 

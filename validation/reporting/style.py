@@ -53,7 +53,7 @@ RC: dict[Any, Any] = {
 }
 
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-SYMBOLS = {"_k": "ₖ", r"\infty": "∞", r"\beta": "β", r"\,": " "} | {
+SYMBOLS = {"_k": "ₖ", r"\infty": "∞", r"\beta": "β", r"\gamma": "γ", r"\cdot": "·", r"\,": " "} | {
     f"_{n}": chr(0x2080 + n) for n in range(10)
 }
 
@@ -93,7 +93,7 @@ def without_mathtext(text: str) -> str:
 
 def tick_label(tick: float) -> str:
     written = f"{tick:.10g}"
-    if not 1e-4 <= abs(tick) < 1e5 and tick:
+    if not 1e-4 <= abs(tick) < 1e6 and tick:
         written = np.format_float_scientific(float(written), trim="-", exp_digits=1).replace("+", "")
     return written.replace("-", "\N{MINUS SIGN}")
 

@@ -15,15 +15,15 @@ def aligned(table: rows.Table) -> list[str]:
 
 
 def as_text(contents: Contents, *, details: bool = False) -> str:
-    results, lines = contents.curves, [wording.answer(contents)]
-    if len(results) > 1:
-        lines += [f"  {found.curve.label}: {found.verdict.statement}" for found in results]
-    lines += [
+    results = contents.curves
+    groups = wording.by_verdict(results) if len(results) > 1 else []
+    lines = [
+        wording.answer(contents),
+        *(f"{wording.subject(group)}: {group[0].verdict.statement}" for group in groups),
         *wording.family_statements(contents),
         *wording.remarks(contents),
-        wording.columns_read(contents),
+        contents.reading.columns_text,
     ]
-
     tables = {"Predictions, with 95% intervals:": rows.prediction_table(results)}
     if details:
         tables |= {

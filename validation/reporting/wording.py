@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from zipf_rhm.validation.fitting.analysis import Analysis
+from zipf_rhm.validation.fitting.judging import expected_exponent
 from zipf_rhm.validation.reporting.contents import Contents
 
 # What one curve does, and what several do.
@@ -26,24 +28,40 @@ def listed(parts: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
 
 
+def subject(results: Sequence[Analysis]) -> str:
+    """One name for several curves, such as "m = 12, 18 and 27, a = 2"."""
+    labels = [found.curve.label for found in results]
+    places = [list(dict.fromkeys(place)) for place in zip_longest(*(label.split(", ") for label in labels))]
+    varying = [place for place in places if len(place) > 1]
+    if len(varying) != 1 or None in varying[0]:
+        return "; ".join(labels)
+    key = varying[0][0].partition(" = ")[0] + " = "
+    return ", ".join(listed([first, *(part.removeprefix(key) for part in rest)]) for first, *rest in places)
+
+
 def expected_name(results: Sequence[Analysis]) -> str:
     """What the theory calls the exponent of these curves."""
     curves = [found.curve for found in results if found.verdict.expected is not None]
-    if curves and all(curve.task == "last_token" for curve in curves):
-        return "beta"
-    zipf = all(curve.task == "class" and curve.rhm and curve.rhm.a is not None for curve in curves)
-    return "a/(1+a)" if zipf else "the theory"
+    names = {"beta" if curve.task == "last_token" else expected_exponent(curve)[1] for curve in curves}
+    return names.pop() if len(names) == 1 else "the theory's exponent"
+
+
+def by_verdict(results: Sequence[Analysis]) -> list[list[Analysis]]:
+    """The curves of a joint fit share one verdict, which is given once."""
+    groups: dict[int, list[Analysis]] = {}
+    for found in results:
+        groups.setdefault(id(found.verdict), []).append(found)
+    return list(groups.values())
 
 
 def answer(contents: Contents) -> str:
     """The whole report in one sentence."""
     results, count = contents.curves, len(contents.curves)
     if count == 1:
-        statement = results[0].verdict.statement
-        return statement[0].upper() + statement[1:]
+        return results[0].verdict.statement
     target = expected_name(results)
     if len(values := {found.verdict.expected for found in results}) == 1 and (value := values.pop()):
-        target += f"'s {value:.3f}" if target == "the theory" else f" = {value:.3f}"
+        target += f" = {value:.3f}"
     statuses = Counter(found.verdict.status for found in results)
     if len(statuses) > 1:
         parts = [f"{n} {verbs[n > 1]}" for name, verbs in VERBS.items() if (n := statuses[name])]
@@ -75,15 +93,11 @@ def family_statements(contents: Contents) -> list[str]:
 
 def remarks(contents: Contents) -> list[str]:
     """Advice and notes. One that several curves share is given once."""
-    about: dict[str, list[str]] = {}
+    about: dict[str, list[Analysis]] = {}
     for found in contents.curves:
         for remark in filter(None, [found.verdict.advice, *found.notes]):
-            about.setdefault(remark, []).append(found.curve.label)
+            about.setdefault(remark, []).append(found)
     return [
-        remark if len(labels) == len(contents.curves) else f"{'; '.join(labels)}: {remark}"
-        for remark, labels in about.items()
+        remark if len(results) == len(contents.curves) else f"{subject(results)}: {remark}"
+        for remark, results in about.items()
     ] + list(contents.notes)
-
-
-def columns_read(contents: Contents) -> str:
-    return f"Read {contents.reading.error_name} against {contents.reading.size_name}."

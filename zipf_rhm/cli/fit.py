@@ -41,6 +41,7 @@ def fit(
         ),
     ] = "model",
     out: Annotated[Path | None, Option(metavar="DIR", help="Write the report and its figures here.")] = None,
+    details: Annotated[bool, Option("--details", help="Also print every other estimate.")] = False,
     n_c: options.Classes = None,
     v: options.Vocabulary = None,
     m: options.Rules = None,
@@ -81,6 +82,6 @@ def fit(
     if as_json:
         options.print_json(report.to_dict())
     else:
-        options.print_text(report)
+        options.print_text(report.to_text(details=details))
     if out is not None:
         print(f"Report: {report.save(out)}", file=sys.stderr if as_json else sys.stdout)

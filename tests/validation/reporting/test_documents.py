@@ -36,11 +36,11 @@ def test_the_first_line_is_the_answer(report, agrees, collapses, answer):
     assert str(changed).splitlines()[0] == changed.to_dict()["answer"] == answer
 
 
-def test_three_curves_take_a_sentence_each_and_other_estimates_wait_for_details(report):
+def test_a_joint_fit_takes_one_sentence_and_other_estimates_wait_for_details(report):
     lines = str(report).splitlines()
     assert len(lines) < 10
-    for line, found in zip(lines[1:], report.curves, strict=False):
-        assert line.strip() == f"{found.curve.label}: {found.verdict.statement}"
+    assert lines[1] == f"m = 12, 18 and 27: {report.curves[0].verdict.statement}"
+    for found in report.curves:
         assert str(found.slope.exponent) not in str(report)
         assert str(found.slope.exponent) in report.to_text(details=True)
 
@@ -52,7 +52,7 @@ def test_advice_that_curves_share_is_given_once(report):
         for found, text in zip(report.curves, advice, strict=True)
     ]
     remarks = wording.remarks(replace(report, curves=curves, notes=()))
-    assert remarks == ["m = 12; m = 18: Add seeds.", "Mind this.", "m = 27: Raise m."]
+    assert remarks == ["m = 12 and 18: Add seeds.", "Mind this.", "m = 27: Raise m."]
 
 
 def test_every_format_names_the_columns_read():
@@ -92,7 +92,7 @@ def test_the_latex_table_has_the_quoted_estimate_and_more_on_request(report):
     header, first = columns()
     assert header == ["curve", "exponent", "$a/(1+a)$", "verdict"]
     reach = f"^{{+{quoted.high - quoted.value:.3f}}}_{{-{quoted.value - quoted.low:.3f}}}"
-    assert first[:3] == ["{m = 12}", f"${quoted.value:.3f}{reach}$", "$0.667$"]
+    assert first[:3] == ["{m = 12}", f"${quoted.value:.3f}{reach}$" + r"\textsuperscript{\dag}", "$0.667$"]
     header, first = columns(estimates="slope", digits=2, verdicts=False)
     assert (header[2:], first[3]) == (["plain slope", "$a/(1+a)$"], "$0.67$")
     assert first[2].startswith(f"${report.curves[0].slope.exponent.value:.2f}^")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from zipf_rhm.errors import InputError, require_choice
+from zipf_rhm.validation.fitting.judging import expected_exponent
 from zipf_rhm.validation.fitting.rescaling import Collapse
 from zipf_rhm.validation.reporting.charts import Chart, Figure, Line, Mark, Math, Points, error_bars, span
 from zipf_rhm.validation.reporting.contents import Contents
@@ -31,12 +32,16 @@ def titled(title: str, overlap: float | None) -> str:
 def view_chart(collapse: Collapse, name: str) -> Chart:
     view, (title, x_label, y_label), marks = collapse.views[name], VIEWS[name], list[Mark]()
     for index, line in enumerate(view.lines):
-        x, y = line.x[shown := line.error > 0], line.error[shown]
-        bars = None if line.standard_error is None else error_bars(y, line.standard_error[shown])
-        marks.append(Points(x, y, series=index, y_range=bars, joined=True))
-    if view.asymptote and (rhm := collapse.curves[0].known_rhm) and rhm.alpha:
-        slope = f"asymptote, slope {rhm.alpha:.3f}"
-        marks.append(Line(view.asymptote.x, view.asymptote.error, name=slope, dashes=2))
+        bars = None if line.standard_error is None else error_bars(line.error, line.standard_error)
+        marks.append(Points(line.x, line.error, series=index, y_range=bars, joined=True))
+    if view.asymptote:
+        alpha, called = expected_exponent(collapse.curves[0])
+        name = (
+            f"asymptote, {called if called == 'a/(1+a)' else 'slope'} = {alpha:.3f}" if alpha else "asymptote"
+        )
+        marks.append(Line(view.asymptote.x, view.asymptote.error, name=name, dashes=2))
+        if collapse.joint and collapse.joint.exponent:
+            marks.append(Points([], [], name=f"measured: {collapse.joint.exponent}", marker="none"))
     names = [curve.label for curve in collapse.curves]
     return Chart(marks, names, x_label, y_label, titled(title, view.overlap))
 
@@ -85,13 +90,18 @@ def figures(contents: Contents) -> Iterator[Figure]:
         charts = [view_chart(collapse, view) for view in views]
         if len(charts) < 2 and collapse.scales is not None:
             charts.append(fitted_chart(collapse, contents.reading))
-        caption = (
-            f"The collapse{f' at {name}' if name else ''}. {POINTS} "
-            "The gap is the RMS distance in ln(error) between the curves."
-            + " P₀ = n_c m^(L-1) is the paper's unit of size."
-            * ("paper" in views)
-            + " On the right, the ranks beyond m are put back, which uses a; the asymptote is derived, and "
-            "nothing is fitted." * ("corrected" in views)
-        )
+        caption = [
+            f"The collapse{f' at {name}' if name else ''}. {POINTS}",
+            "The gap is the RMS distance in ln(error) between the curves.",
+        ]
+        if "paper" in views:
+            caption.append("P₀ = n_c m^(L-1) is the paper's unit of size.")
+        if "corrected" in views:
+            caption.append("On the right, the ranks beyond m are put back.")
+            caption.append(
+                "That and the asymptote follow from the given law, with nothing fitted."
+                if collapse.curves[0].law_known
+                else "That and the asymptote use the measured exponent, since a is not given."
+            )
         if charts:
-            yield Figure("collapse", charts, caption)
+            yield Figure("collapse", charts, " ".join(caption), same_y=True)

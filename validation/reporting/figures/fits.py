@@ -22,7 +22,7 @@ def fits_chart(results: Sequence[Analysis], reading: Reading | None = None) -> C
     kinds = list(dict.fromkeys(found.shown.label for found in results if found.shown))
     for index, found in enumerate(results):
         if fit := found.shown:
-            sizes = span(found.curve.sizes[np.isfinite(found.residuals)])
+            sizes = span(found.curve.sizes[found.fitted])
             marks.append(
                 Line(sizes, fit.error(sizes), series=index, name=fit.label, dashes=kinds.index(fit.label))
             )
@@ -38,7 +38,7 @@ def fits_chart(results: Sequence[Analysis], reading: Reading | None = None) -> C
 def residuals_chart(results: Sequence[Analysis], reading: Reading | None = None) -> Chart:
     curves, marks = [found.curve for found in results], list[Mark]()
     for index, (found, curve) in enumerate(zip(results, curves, strict=True)):
-        used = np.isfinite(found.residuals)
+        used = found.fitted
         y, bars = found.residuals[used], curve.standard_error[used] / curve.mean[used]
         marks.append(Points(curve.sizes[used], y, series=index, y_range=(y - bars, y + bars), joined=True))
     marks.append(Line(span(np.concatenate([curve.sizes for curve in curves]), 2), [0, 0], name="the fit"))
