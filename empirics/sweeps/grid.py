@@ -114,7 +114,7 @@ def sweep(
 ) -> "pd.DataFrame":
     """Measure learning curves, and return one row for each run.
 
-    Give the `sizes` P, or `x` = P / (n_c m^(L-1)), or neither for x from 0.3 to 100. `seeds` is a count or a
+    Give the `sizes` P, or `x` = P / (n_c m^(L-1)), or neither for x from 1 to 1000. `seeds` is a count or a
     list; each seed is a new grammar, sample and initialisation. Runs already in `out` are not repeated.
     `network` is "cnn", "fcn", "lcn", "transformer", or a callable `(rhm, width) -> torch.nn.Module`.
     `scheduler` is a Dask address.
