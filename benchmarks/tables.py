@@ -25,7 +25,9 @@ def runs(rows: int) -> pd.DataFrame:
 def log(rows: int) -> pd.DataFrame:
     """A tracker's log of one run: every row has a size of its own."""
     step, noise = np.arange(1, rows + 1), np.random.default_rng(0).lognormal(0, 0.05, rows)
-    return pd.DataFrame({"Wall time": 1.7e9 + step / 3, "Step": step, "lr": 1 / step, "loss": noise / step**0.3})
+    return pd.DataFrame(
+        {"Wall time": 1.7e9 + step / 3, "Step": step, "lr": 1 / step, "loss": noise / step**0.3}
+    )
 
 
 def seconds(work: Callable[..., object], source: object) -> float:

@@ -13,7 +13,6 @@ from .fitting.slope import local_slopes as local_slopes
 from .fitting.tail_fit import fit_model as fit_model
 from .measured import Curve as Curve
 from .measured import MeasuredCurve as MeasuredCurve
-from .measured import Structure as Structure
 from .paper.reproduction import reproduce as reproduce
 from .report import Report as Report
 from .report import fit as fit

@@ -22,22 +22,6 @@ LARGEST = 1e50  # of sizes and errors, so that their squares and ratios stay wit
 
 
 @dataclass(frozen=True)
-class Structure:
-    """What a fit may know of the grammar. The Zipf exponent is left out: it is what the fit estimates."""
-
-    n_c: int
-    m: int
-    s: int = 2
-    L: int = 2
-    layer: int = 1
-
-    @property
-    def choices(self) -> float:
-        """Rules of the Zipf layer applied in a sentence."""
-        return float(min(self.s ** (self.L - self.layer), LARGEST))
-
-
-@dataclass(frozen=True)
 class Family:
     """Curves of one family differ in m alone, so they may be collapsed or fitted jointly.
 
@@ -79,11 +63,6 @@ class MeasuredCurve:
     def known_rhm(self) -> RHM | None:
         """The model, if enough of it is known to draw or score the theory."""
         return self.rhm if self.law_known else None
-
-    @property
-    def structure(self) -> Structure | None:
-        rhm = self.rhm
-        return Structure(rhm.n_c, rhm.m, rhm.s, rhm.L, rhm.layer) if rhm and rhm.layer else None
 
     @classmethod
     def from_runs(
@@ -166,7 +145,7 @@ class MeasuredCurve:
         )
 
 
-Curve = MeasuredCurve
+Curve = MeasuredCurve  # its other public name
 
 
 def families(curves: Iterable[MeasuredCurve]) -> list[tuple[str, list[MeasuredCurve]]]:

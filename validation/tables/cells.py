@@ -3,6 +3,7 @@
 import contextlib
 import math
 import re
+import unicodedata
 from collections.abc import Collection
 from typing import Any
 
@@ -34,19 +35,21 @@ DIGITS = re.compile(r"[0-9]+")
 PLAIN_DECIMAL, PLAIN_COMMA = (
     re.compile(rf"-?[0-9]+(?:[{mark}][0-9]+)?(?:[eE][-+]?[0-9]+)?") for mark in ".,"
 )
-POWER = re.compile(r"(\d{1,9})(\^|\*\*|/)(\d{1,9})")
+POWER = re.compile(r"(\d{1,9})(\^|\*\*|/)(-?\d{1,9})")
 GROUPED = re.compile(r"[1-9]\d{0,2}([.,])(?:\d{2,3}\1)*\d{3}")
 DIGIT_GAP = re.compile(r"(?<=\d)[\s_'\u2019](?=\d{3}(?!\d))|\s+(?=[%a-zA-Z\u00d7])|(?<=[x\u00d7])\s+|^'")
 # An error bar in the same cell, and what a tensor or a NumPy scalar leaves behind when it is printed.
 ERROR_BAR = re.compile(r"(?:\u00b1|\+/?-|\$?\\pm)[^%]*")
 WRAPPED = re.compile(r"(?:tensor|np\.\w+)\(([^,()]+)(?:,.*)?\)")
+SUPERSCRIPT = re.compile("[\u207b\u2070\u00b9\u00b2\u00b3\u2074-\u2079]+")
 SAMPLE = 1000
 
 
 def tidy(cell: object) -> str:
-    text = str(cell).strip()[:200]
+    # Superscripts go first, since normalising would turn 10^5 written with one into 105.
+    text = unicodedata.normalize("NFKC", SUPERSCRIPT.sub(r"^\g<0>", str(cell).strip()[:200]))
     text = found[1] if (found := WRAPPED.fullmatch(text)) else ERROR_BAR.sub("", text).strip()
-    return DIGIT_GAP.sub("", text).replace("\N{MINUS SIGN}", "-").replace("%%", "%")
+    return DIGIT_GAP.sub("", text).replace("\N{MINUS SIGN}", "-")
 
 
 def sample(column: "pd.Series[Any]") -> "pd.Series[Any]":
@@ -60,8 +63,8 @@ def cells_matching(column: "pd.Series[Any]", pattern: str) -> BoolArray:
     if pd.api.types.is_numeric_dtype(column):
         return np.zeros(len(column), dtype=bool)
     codes, distinct = pd.factorize(column)
-    match = re.compile(pattern, re.IGNORECASE).fullmatch
-    return np.array([*(bool(match(str(cell).strip())) for cell in distinct.tolist()), False])[codes]
+    match = re.compile(rf"\s*(?:{pattern})\s*", re.IGNORECASE).fullmatch
+    return np.array([*map(bool, map(match, map(str, distinct.tolist()))), False])[codes]
 
 
 def decimal_mark(text: str) -> str | None:
@@ -107,7 +110,7 @@ def parse_column(
 
     A column of `counts` should hold whole numbers, so there 1,000 is a thousand unless shown otherwise.
     """
-    if pd.api.types.is_numeric_dtype(column):
+    if column.dtype.kind in "biuf":
         # By way of text, so that a float32 0.1 becomes the float64 0.1.
         return (column.astype(str) if column.dtype == np.float32 else column).astype(float)
     own = decimal_marks(column)
@@ -117,6 +120,9 @@ def parse_column(
     if points_are_decimal and column.dtype.kind == "O":
         with contextlib.suppress(ValueError, TypeError):
             return column.astype(float)
+    if pd.api.types.infer_dtype(column, skipna=False) == "string":
+        with contextlib.suppress(ValueError, TypeError, OverflowError):
+            return column.astype(np.int64).astype(float)
     codes, distinct = pd.factorize(column)
     cells = distinct.tolist()
     # Most cells are plain, and reading those one by one with all the rules would be slow.

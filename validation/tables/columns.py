@@ -1,5 +1,6 @@
 """Which column of a table is which, from the user's options, the names and a sample of the cells."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from zipf_rhm.validation.tables.cells import MISSING, is_fractional, numbers_in,
 from zipf_rhm.validation.tables.messages import listing
 
 LOSSES = ("test_loss", "bayes_loss")
+EXCESS = " - ".join(LOSSES)
 LAST_TOKEN = "last_token"
 # Heuristic: an error bar is at most this share of its value.
 LARGEST_BAR = 0.3
@@ -62,7 +64,9 @@ class Columns:
     @property
     def size_is_P(self) -> bool:
         """Whether the sizes count training examples, as the theory needs."""
-        if names.key(self.size) == "p" or names.is_data_size(self.size):
+        if names.mentions(self.size, "frac|fraction") or names.is_percentage(self.size):
+            return False
+        if names.is_data_size(self.size):
             return self.size == "P" or "P" not in (*self.by, *self.others)
         known = (names.STEP, names.EPOCH, names.COMPUTE, names.MODEL_SIZE, names.TUNING, names.BOOKKEEPING)
         rivals = any(map(names.is_data_size, (*self.by, *self.others)))
@@ -138,6 +142,7 @@ def may_be_result(name: str) -> bool:
 
 def recognise_measures(table: pd.DataFrame, free: list[str]) -> list[str]:
     """The one column of errors or scores, or the several of a wide table."""
+    free = [name for name in free if not is_bar_of_another(table, name)]
     named = [
         name
         for name in free
@@ -169,6 +174,16 @@ def recognise_measures(table: pd.DataFrame, free: list[str]) -> list[str]:
             "and repeat the option to read several."
         )
     return found
+
+
+def is_bar_of_another(table: pd.DataFrame, name: str) -> bool:
+    """Beside a column 'cnn', a much smaller 'cnn_err' is its error bar."""
+    stem, _, last = names.words(name).rpartition(" ")
+    if not stem or not re.fullmatch(names.BARE_ERROR, last):
+        return False
+    bar = numbers_in(sample(table[name])).median()
+    values = (numbers_in(sample(table[other])).abs() for other in table if names.words(str(other)) == stem)
+    return any(bar < LARGEST_BAR * value.median() for value in values)
 
 
 def names_a_curve(name: str) -> bool:

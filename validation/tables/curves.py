@@ -6,16 +6,17 @@ from typing import Any
 import pandas as pd
 
 from zipf_rhm.empirics.outcome import ranks_from_text
+from zipf_rhm.empirics.sweeps.storage import COLUMNS
 from zipf_rhm.errors import InputError
 from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.validation.measured import Group, MeasuredCurve
 from zipf_rhm.validation.tables.cells import numbers_in
-from zipf_rhm.validation.tables.columns import LAST_TOKEN, Columns
+from zipf_rhm.validation.tables.columns import EXCESS, LAST_TOKEN, Columns
 from zipf_rhm.validation.tables.factors import Grouping
 from zipf_rhm.validation.tables.labels import labels_and_families
 from zipf_rhm.validation.tables.limits import require_within
 from zipf_rhm.validation.tables.loading import HISTORY
-from zipf_rhm.validation.tables.messages import name_rows
+from zipf_rhm.validation.tables.messages import listing, name_rows
 from zipf_rhm.validation.tables.models import (
     assumed_sizes,
     changed_settings,
@@ -38,8 +39,9 @@ def build_curves(
     members = sorted(found.members(), key=lambda i: [factor.codes[i[0]] for factor in factors.values()])
     groups = [{name: plain_value(f.levels[f.codes[i[0]]]) for name, f in factors.items()} for i in members]
     models, known = zip(*(find_model(group, grammar, columns, notes) for group in groups), strict=True)
+    given = {*grammar, *(("a", "layer") if "laws" in grammar else ())}
     for group, rhm in zip(groups, models, strict=True):
-        group |= {name: plain_value(rhm.to_row()[name]) for name in grammar if rhm}
+        group |= {name: plain_value(rhm.to_row()[name]) for name in RHM.COLUMNS if rhm and name in given}
     if any(models) and (assumed := assumed_sizes({*factors, *grammar})):
         notes.append(f"The grammar is taken to have {', '.join(assumed)}.")
     defaults = list(map(default_recipe, models, groups))
@@ -80,11 +82,19 @@ def find_model(
         notes.append(
             f"No theory is applied: it is about the number of examples, and the size is {columns.size!r}."
         )
-    elif group.get("task") == LAST_TOKEN and not columns.excess and columns.stopped_by:
-        notes.append("No theory is applied to the last token: it is about test_loss - bayes_loss.")
+    elif columns.stopped_by and (other := other_outcome(group, columns)):
+        notes.append(f"No theory is applied: it is about {other}, and not {listing(columns.measures)}.")
     else:
         return model
     return None, False
+
+
+def other_outcome(group: Group, columns: Columns) -> str | None:
+    """What the theory predicts of our own runs, if the user chose another of their columns."""
+    if group.get("task") == LAST_TOKEN:
+        return None if columns.excess else EXCESS
+    chosen = [name for name in columns.measures if name in COLUMNS]
+    return "the test error" if set(chosen) - {"error", "error_unseen"} else None
 
 
 def arrange(runs: pd.DataFrame) -> MeasuredCurve:

@@ -5,9 +5,10 @@ import gzip
 import io
 import json
 import lzma
+import re
 import warnings
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -16,8 +17,10 @@ import pandas as pd
 
 from zipf_rhm.errors import InputError
 from zipf_rhm.validation.tables.limits import LIMITS, require_within
+from zipf_rhm.validation.tables.names import size_rank
 from zipf_rhm.validation.tables.text import HeaderScore, from_sheets, from_text
 
+NOT_BLANK = re.compile(r"\S")
 PICKLES = (".pkl", ".pickle", ".h5", ".hdf", ".hdf5", ".pt", ".pth", ".joblib")
 WORKBOOKS = {".xlsx": "openpyxl", ".xlsm": "openpyxl", ".xls": "xlrd", ".xlsb": "pyxlsb", ".ods": "odfpy"}
 
@@ -47,17 +50,22 @@ def read_text(path: Path) -> str:
     return text
 
 
+def json_documents(text: str) -> Iterator[Any]:
+    """One document, or one on each line: people save both under either ending."""
+    decode, end = json.JSONDecoder().raw_decode, 0
+    while start := NOT_BLANK.search(text, end):
+        document, end = decode(text, start.start())
+        yield document
+
+
 def read_json(path: Path) -> pd.DataFrame:
     """Records, columns, pandas' other orientations, or an object around one list of records."""
-    data = json.loads(read_text(path))
+    documents = list(json_documents(read_text(path)))
+    data = documents[0] if len(documents) == 1 else documents
     if isinstance(data, dict) and {"columns", "data"} <= data.keys():
         return pd.DataFrame(data["data"], columns=data["columns"])
     if isinstance(data, dict):
-        records = [v for v in data.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
-        if len(records) != 1:
-            by_row = all(name.isdigit() for name in data)
-            return pd.DataFrame.from_dict(data, orient="index") if by_row else pd.DataFrame(data)
-        (data,) = records
+        return from_object(data)
     if not isinstance(data, list) or not data or isinstance(data[0], dict):
         return pd.DataFrame(data)
     if isinstance(data[0], list) and all(isinstance(cell, str) for cell in data[0]):
@@ -68,8 +76,24 @@ def read_json(path: Path) -> pd.DataFrame:
     raise ValueError("its rows have no names")
 
 
-def read_json_lines(path: Path) -> pd.DataFrame:
-    return pd.DataFrame(json.loads(f"[{','.join(filter(str.strip, read_text(path).split(chr(10))))}]"))
+def from_object(data: dict[str, Any]) -> pd.DataFrame:
+    lists = {name: value for name, value in data.items() if isinstance(value, list) and value}
+    records = {name: pd.DataFrame(value) for name, value in lists.items() if isinstance(value[0], dict)}
+    if records:
+        table = pd.concat(records, names=["series", None])
+        return table if len(records) > 1 else table.reset_index(drop=True)
+    if all(name.isdigit() for name in data):
+        table = pd.DataFrame.from_dict(data, orient="index")
+    else:
+        table = pd.DataFrame(lists or data)
+    # The keys of {"100": 0.5, "1000": 0.2} are sizes. Those that pandas writes number the rows.
+    keys = pd.to_numeric(table.index, errors="coerce")
+    has_sizes = any(dtype.kind == "i" for dtype in table.dtypes) or any(size_rank(str(c)) == 0 for c in table)
+    return (
+        table.rename_axis("size")
+        if not has_sizes and keys.min() > 0 and keys.max() > 10 * len(keys)
+        else table
+    )
 
 
 def read_html(path: Path) -> pd.DataFrame:
@@ -80,8 +104,8 @@ def read_html(path: Path) -> pd.DataFrame:
 # The reader, and the package that it needs.
 READERS: dict[str, tuple[Callable[[Path], Any], str]] = {
     ".json": (read_json, ""),
-    ".jsonl": (read_json_lines, ""),
-    ".ndjson": (read_json_lines, ""),
+    ".jsonl": (read_json, ""),
+    ".ndjson": (read_json, ""),
     ".parquet": (pd.read_parquet, "pyarrow"),
     ".pq": (pd.read_parquet, "pyarrow"),
     ".feather": (pd.read_feather, "pyarrow"),

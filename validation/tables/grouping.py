@@ -1,23 +1,27 @@
 """Which runs form a curve."""
 
+from dataclasses import MISSING, fields
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from zipf_rhm.empirics.settings import Recipe
 from zipf_rhm.empirics.sweeps.storage import COLUMNS
 from zipf_rhm.errors import InputError
+from zipf_rhm.theory.grammar.hierarchy import SIZES
 from zipf_rhm.theory.grammar.rhm import RHM
-from zipf_rhm.validation.measured import families as families
 from zipf_rhm.validation.tables import names
-from zipf_rhm.validation.tables.cells import is_fractional
+from zipf_rhm.validation.tables.cells import is_fractional, parse_column
 from zipf_rhm.validation.tables.columns import Columns, holds_numbers
 from zipf_rhm.validation.tables.factors import Factor, Grouping, count_within
 from zipf_rhm.validation.tables.influence import find_confounders, separates_curves
 from zipf_rhm.validation.tables.limits import require_within
 from zipf_rhm.validation.tables.messages import listing, name_rows
+from zipf_rhm.validation.tables.models import LISTED_LAWS
 
 GRAMMAR = ("n_c", "v", "m", "s", "L", "a", "layer")
+LAW_COLUMNS = tuple(name for name in RHM.COLUMNS if name not in SIZES)
 OUTCOMES = COLUMNS[COLUMNS.index("seed") + 1 :]
 
 
@@ -29,6 +33,10 @@ def group_runs(
     named = columns.settings | {
         name: name for name in (*columns.labels, *columns.by) if name not in columns.settings.values()
     }
+    own = columns.stopped_by is not None
+    table = with_defaults(table) if own else table
+    if has_grammar:
+        require_numeric_grammar(table, columns)
     factors = {
         name: Factor.of(
             table[column], rows, numeric=name in columns.settings and holds_numbers(table[column])
@@ -44,7 +52,6 @@ def group_runs(
     if "column" in runs:
         wide = runs["column"].cat
         found.split("column", Factor(wide.codes.to_numpy(np.int64), list(wide.categories)))
-    own = columns.stopped_by is not None
     for name, column in named.items():
         if column in columns.by or (columns.size_is_P and (own or (has_grammar and name in RHM.COLUMNS))):
             found.split(name, factors[name])
@@ -59,13 +66,29 @@ def group_runs(
             found.split(name, factor)
             require_within("curves", int(found.curve.max()) + 1)
 
-    for name in [] if own else [name for name in named if name in found.factors and name not in RHM.COLUMNS]:
+    # Listed laws leave a and layer empty, and our own runs leave empty what does not apply to them.
+    optional = set(named if own else LAW_COLUMNS if named.keys() & set(LISTED_LAWS) else ())
+    for name in [name for name in named if name in found.factors and name not in optional]:
         if (empty := pd.isna(factors[name].levels)[factors[name].codes]).any() and not empty.all():
             notes.append(f"Kept apart, with no {named[name]!r}: {name_rows(table.index[rows[empty]])}.")
     # Labels keep this order, whichever column split first.
     order = [*named, "column", *others]
     found.factors = {name: found.factors[name] for name in order if name in found.factors}
     return found, find_confounders(found, loose, columns, notes)
+
+
+def with_defaults(table: pd.DataFrame) -> pd.DataFrame:
+    """Rows pasted from an older runs.csv lack the newer settings."""
+    newer = [f for f in fields(Recipe) if f.default not in (None, MISSING) and f.name in table]
+    lacking = [f for f in newer if table[f.name].hasnans]
+    return table.assign(**{f.name: table[f.name].astype(object).fillna(f.default) for f in lacking})
+
+
+def require_numeric_grammar(table: pd.DataFrame, columns: Columns) -> None:
+    """A slip in one cell would otherwise make a curve of its own."""
+    for name, column in columns.settings.items():
+        if name in RHM.COLUMNS and name not in LISTED_LAWS and holds_numbers(table[column]):
+            parse_column(table[column])
 
 
 def is_outcome(column: "pd.Series[Any]") -> bool:

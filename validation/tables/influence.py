@@ -37,7 +37,7 @@ def find_confounders(
     """For each curve, the columns whose effect would pass for that of the size. The others are named too."""
     sizes, errors, members = found.runs["P"].to_numpy(), found.runs["error"].to_numpy(), found.members()
     confounders: list[tuple[str, ...]] = [() for _ in members]
-    mixed = []
+    mixed, unused = list[str](), list[str]()
     for name, factor in loose.items():
         varying, values, blocks = (
             np.flatnonzero(found.varying(factor)),
@@ -48,19 +48,18 @@ def find_confounders(
         naming = name not in columns.labels and not blocks and np.isnan(values).all()
         if names.is_counter(name) or names.is_called(name, names.RUN) or naming:
             continue
-        test = confounding_test(name, columns, blocks=blocks, whole=not np.nansum(values % 1))
+        test = confounding_test(name, columns, blocks=blocks, whole=not np.nansum(np.modf(values)[0]))
         hits = [n for n in varying if test(sizes[i := members[n]], errors[i], factor.codes[i], values[i])]
         for n in hits:
             confounders[n] += (name,)
         if len(varying) and not hits and not names.is_scale(name):
-            mixed.append(name)
+            (mixed if blocks else unused).append(name)
     if named := list(dict.fromkeys(name for own in confounders for name in own)):
-        notes.append(
-            f"Along the curve, {columns.size!r} changes together with {listing(named)}, so its effect is "
-            f"unknown. Select rows with --where, or give --ignore '{','.join(named)}' to fit them anyway."
-        )
+        notes.append(f"Changing along the curve together with {columns.size!r}: {listing(named)}.")
     if mixed:
         notes.append(f"Rows that differ in {listing(mixed)} share a curve: --by would separate them.")
+    if unused:
+        notes.append(f"Also changing along the curve, and taken to have no effect: {listing(unused)}.")
     return confounders
 
 

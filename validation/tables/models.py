@@ -76,7 +76,7 @@ def default_recipe(rhm: RHM | None, group: Group) -> dict[str, Any]:
         scaled = resolve(choices | budget | {"width": group.get("width")}, group.get("network"))
     except InputError:
         return {}
-    fixed = {name: value for name, value in plain.items() if isinstance(value, str) or name == "step_budget"}
+    fixed = {name: value for name, value in plain.items() if name in ("network", "step_budget", *choices)}
     return scaled | {"width": chosen["width"]} | fixed
 
 

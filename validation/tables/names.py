@@ -20,7 +20,10 @@ USUAL_MEASURE = (
 )
 REPEAT = "seed|trial|rep|repeat|replicate|repetition|fold"
 SEED = rf"(random)?state(id)?|({REPEAT})(id|idx|index)?|(?!grammar).*seed"
-LABEL = r"(model|method|learner|algorithm|arch|architecture|dataset|task|domain|curve|series|group)(name)?"
+LABEL = (
+    r"(model|method|learner|algorithm|arch|architecture|optimizer|dataset|task|domain|curve|series|group)"
+    r"(name)?"
+)
 RUN = r"(run|experiment|mlflowrun)?(name|id|uuid)|run|experiment|version"
 STATUS = r"(run)?(state|status)"
 METRIC_KEY = r"key|tag|variable|metric(name|key)?"
@@ -38,13 +41,13 @@ VAGUE_SCORE = "scores?|likelihood|loglik|logprob|neg"
 MEASURE = rf"({ERROR}|{SCORE}|{VAGUE_SCORE})\d*"
 SPREAD = (
     r"std|stdev|stddev|sd|se|sem|stderr|sigma|var|variance|deviation|standard|ci\d*|iqr|[xy]err|bars?|errorbars?"
-    rf"|uncertainty|min|max|lo|hi|low|high|lower|upper|[pq]\d+|({ERROR}|{SCORE}|mean|y) err"
+    rf"|unc|uncertainty|dy|pm|min|max|lo|hi|low|high|lower|upper|[pq]\d+|({ERROR}|{SCORE}|mean|y) err"
 )
 AVERAGE = "mean|avg|average|median"
 TRAINING = "train|training"
 DATA = (
     "samples|examples|tokens|sentences|images|instances|observations|datapoints|shots"
-    "|(train|training|data|dataset|sample|corpus)( set| data)? (sizes?|frac|fraction)"
+    "|(train|training|data|dataset|sample|corpus)( set| data)? (sizes?|frac|fraction)|^fraction$"
 )
 NOT_DATA = "test|val|valid|validation|eval|batch|per|sec|vocab"
 STEP = "steps?|iters?|iterations?|updates"
@@ -90,7 +93,9 @@ def split_chart_name(name: str) -> tuple[str, str]:
 
 def is_spread(name: str) -> bool:
     """An error bar, or the end of a band. 'error (mean ± std)' is still the error."""
-    return mentions(split_chart_name(name)[1], SPREAD) and not re.search(r"±|\+/?-", name)
+    if sign := re.search(r"±|\+/?-", name):
+        return sign.start() == 0
+    return mentions(split_chart_name(name)[1], SPREAD)
 
 
 def is_data_size(name: str) -> bool:
@@ -99,13 +104,15 @@ def is_data_size(name: str) -> bool:
 
 def is_scale(name: str) -> bool:
     """Whether `name` is something that scaling laws are laws of."""
-    return is_data_size(name) or mentions(name, MODEL_SIZE, COMPUTE)
+    other_size = mentions(name, "size") and not mentions(name, NOT_DATA, STEP)
+    return is_data_size(name) or mentions(name, MODEL_SIZE, COMPUTE) or other_size
 
 
 def is_counter(name: str) -> bool:
     return mentions(name, STEP, EPOCH)
 
 
+@lru_cache(maxsize=4096)
 def size_rank(name: str) -> int | None:
     """How readily `name` is taken for the size: 0 first, and None never."""
     if is_called(name, USUAL_SIZE):
@@ -122,6 +129,7 @@ def size_rank(name: str) -> int | None:
     return tests.index(True) + 1 if any(tests) else None
 
 
+@lru_cache(maxsize=4096)
 def measure_rank(name: str) -> int | None:
     """How readily `name` is taken for the error or the score: 0 first, and None only if nothing else is."""
     metric = split_chart_name(name)[1]

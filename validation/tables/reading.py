@@ -13,7 +13,7 @@ from zipf_rhm.theory.grammar.hierarchy import Laws, Number
 from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.validation.measured import MeasuredCurve
 from zipf_rhm.validation.tables import names
-from zipf_rhm.validation.tables.columns import LOSSES, Columns, Wanted, identify
+from zipf_rhm.validation.tables.columns import EXCESS, LOSSES, Columns, Wanted, identify
 from zipf_rhm.validation.tables.curves import build_curves
 from zipf_rhm.validation.tables.grouping import group_runs
 from zipf_rhm.validation.tables.layouts import with_metrics_across, with_sizes_down
@@ -23,8 +23,6 @@ from zipf_rhm.validation.tables.rows import Where, filtered, without_summaries, 
 from zipf_rhm.validation.tables.runs import last_token_rows, measured_runs
 
 Names = str | Sequence[str] | None
-
-EXCESS = " - ".join(LOSSES)
 
 
 class ReadOptions(TypedDict, total=False):
@@ -119,10 +117,10 @@ def check_direction(curves: Sequence[MeasuredCurve], columns: Columns, notes: li
     if not rising or all(names.is_error(name) or names.is_score(name) for name in columns.measures):
         return
     listed = ",".join(columns.measures[:30])
-    moves = f"{listing(columns.measures)} {'falls' if columns.scores else 'rises'} with the size"
+    moves = f"The values in {listing(columns.measures)} {'fall' if columns.scores else 'rise'} with the size"
     advice = f"{moves}: give --accuracy '{listed}' if higher is better, or --error '{listed}' if lower is."
     if columns.guessed:
-        raise InputError(advice)
+        raise InputError(advice[0].lower() + advice[1:])
     notes.append(advice)
 
 

@@ -3,6 +3,7 @@
 import operator
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ CONDITION = re.compile(r"(.+?)(==|!=|<=|>=|=|<|>)(.*)")
 ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 TOTAL = r"(?:grand |sub)?totals?:?"
 SUMMARY = TOTAL + r"|(?:sum|mean|average|avg|median|std|sd|stdev|sem|min|max):?"
+FINISHED = r"finished|completed?|done|ok|success(ful)?|succeeded|terminated|converged"
 UNFINISHED = (
     r"crash(ed)?|fail(ed|ure)?|killed|running|preempt(ed|ing)|cancel+ed|aborted|interrupted|error(ed)?|oom"
     r"|time[ _]?out|diverged|pending|queued|scheduled|pruned|incomplete|unfinished|out_of_memory|node_fail"
@@ -85,8 +87,13 @@ def without_unfinished(table: pd.DataFrame, columns: Columns, where: Where, note
         return table
     status = table[columns.status]
     unfinished = cells_matching(status, UNFINISHED)
-    for value, rows in status[unfinished].groupby(status[unfinished].to_numpy()):
-        notes.append(f"Left out, with {columns.status} = {str(value).strip()}: {name_rows(rows.index)}.")
+    finished = cells_matching(status, FINISHED)
+    doubtful = ~finished & ~unfinished & status.notna().to_numpy() & finished.any()
+    for verb, chosen in (("Left out", unfinished), ("Kept", doubtful)):
+        for value, rows in islice(
+            status[chosen].groupby(status[chosen].astype(str).str.strip().to_numpy()), 20
+        ):
+            notes.append(f"{verb}, with {columns.status} = {value}: {name_rows(rows.index)}.")
     if unfinished.all():
         raise InputError(f"no run has finished: to use them as they are, give --ignore {columns.status}.")
     return table[~unfinished]

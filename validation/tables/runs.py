@@ -6,16 +6,13 @@ import numpy as np
 import pandas as pd
 
 from zipf_rhm.arrays import BoolArray, FloatArray
-from zipf_rhm.empirics.outcome import VALID_ENDS, StoppedBy
+from zipf_rhm.empirics.outcome import VALID_ENDS, StoppedBy, judged
 from zipf_rhm.errors import InputError
 from zipf_rhm.validation.measured import LARGEST
 from zipf_rhm.validation.tables import names
 from zipf_rhm.validation.tables.cells import cells_matching, decimal_marks, numbers_in, parse_column, sample
 from zipf_rhm.validation.tables.columns import LAST_TOKEN, LOSSES, Columns
 from zipf_rhm.validation.tables.messages import listing, name_rows, refuse_cells
-
-# Heuristic: a run that ends its schedule above this training error has not fitted its data.
-LARGEST_TRAIN_ERROR = 0.01
 
 
 def measured_runs(table: pd.DataFrame, columns: Columns, notes: list[str]) -> pd.DataFrame:
@@ -133,15 +130,15 @@ def failures(table: pd.DataFrame, columns: Columns, notes: list[str]) -> BoolArr
     ends, known = table[columns.stopped_by], get_args(StoppedBy)
     problem = f"is not one of {', '.join(known)}: correct it, or remove the column to count every row"
     refuse_cells(ends, ~cells_matching(ends, "|".join(known)), problem)
-    underfitted = cells_matching(ends, "underfitted")
-    if "train_error" in table:
-        # Release 0.1.0 stored these as ordinary runs.
-        high = numbers_in(table["train_error"]).to_numpy() > LARGEST_TRAIN_ERROR
-        underfitted |= cells_matching(ends, "schedule_end") & high
+    # Release 0.1.0 did not judge its runs by their training error.
+    wrong = numbers_in(table["train_error"]).fillna(0) if "train_error" in table else [0] * len(table)
+    written: Any = ends.astype(str).str.strip().str.lower()
+    ends = pd.Series(list(map(judged, written, wrong)))
+    underfitted = np.asarray(ends == "underfitted")
     if underfitted.any():
         listed = name_runs(table[underfitted], ["m", columns.size, *columns.seeds, "train_error"])
         notes.append(f"Left out, since they have not fitted their training data: the runs at {listed}.")
-    return ~cells_matching(ends, "|".join(VALID_ENDS)) | underfitted
+    return ~ends.isin(VALID_ENDS).to_numpy()
 
 
 def name_runs(rows: pd.DataFrame, shown: list[str]) -> str:

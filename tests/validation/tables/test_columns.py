@@ -49,7 +49,7 @@ def test_names_are_recognised_and_scores_become_errors(frame, table, size, measu
 
 def test_an_unknown_score_is_refused_with_advice_that_works(frame):
     scores = pd.DataFrame({"P": frame.P, "quality": 1 - frame.error})
-    with pytest.raises(InputError, match="rises with the size: give --accuracy 'quality'"):
+    with pytest.raises(InputError, match="rise with the size: give --accuracy 'quality'"):
         validation.read_curves(scores)
     assert means(scores, accuracy="quality") == {"curve": 0.35}
     assert "--accuracy" in validation.read_curves(scores, error="quality").notes[0]
@@ -72,6 +72,11 @@ def test_a_bare_error_beside_a_value_is_refused_with_both(frame, value, bar):
     assert means(both, error=value) == {"curve": 0.35}
 
 
+def test_an_error_bar_named_after_its_column_is_passed_over(frame):
+    wide = {"P": frame.P, "cnn": frame.error, "cnn_err": frame.error / 20, "y": 2 * frame.error}
+    assert means(wide | {"+/-": frame.error / 10}) == {"cnn": 0.35, "y": 0.7}
+
+
 def test_an_error_beside_other_results_is_no_error_bar(frame):
     results = frame.assign(f1=1 - frame.error, precision=0.99 - frame.error, train_loss=frame.error * 9)
     assert means(results[["P", "precision", "f1", "train_loss", "error"]]) == {"curve": 0.35}
@@ -92,6 +97,7 @@ def test_an_error_beside_other_results_is_no_error_bar(frame):
         ("16 32 64", {"16": 0.35, "32": 0.7, "64": 1.05}),
         ("cnn_loss mlp_loss", {"cnn_loss": 0.35, "mlp_loss": 0.7}),
         ("cnn_mean cnn_std mlp_mean mlp_std", {"cnn_mean": 0.35, "mlp_mean": 1.05}),
+        ("cnn_err mlp_err", {"cnn_err": 0.35, "mlp_err": 0.7}),
         ("cnn_seed0 cnn_seed1 mlp_seed0 mlp_seed1", {"cnn": 0.525, "mlp": 1.225}),
     ],
 )

@@ -48,6 +48,9 @@ def test_only_curves_of_one_recipe_are_a_family():
         {"batch_size": 8},
         {"protocol": "paper"},
         {"network": "fcn"},
+        {"protocol": "online", "columns": {"stopped_by": "sentences_seen"}},
+        {"steps": 50, "columns": {"stopped_by": "step_budget"}},
+        {"optimiser": "sgd"},
         {"model": {"a": 2}},
         {"model": {"L": 3}},
         {"model": {"laws": {1: theory.Geometric(r="1/2")}}},
@@ -77,6 +80,7 @@ def test_one_module_at_several_m_is_one_family_unless_it_was_edited():
     for tables in (new, old):
         assert collapsed(*tables) == [[4, 5, 6]]
         assert [curve.label for curve in read(*tables).curves] == ["m = 4", "m = 5", "m = 6"]
+    assert collapsed(*new[:2], runs(6, network="Net#2c", columns={"fingerprint": "f6"})) == [[4, 5]]
     assert collapsed(*old, runs(6, network="Net#edited")) == []
 
 
@@ -88,6 +92,17 @@ def test_a_run_that_did_not_fit_its_data_is_marked_and_named():
         "not fitted their training data: the runs at m = 4, P = 40, seed = 0, train_error = 0.12"
         in reading.notes[0]
     )
+
+
+def test_a_run_with_a_fixed_budget_need_not_fit_its_data():
+    (curve,) = read(runs(4, steps=50).assign(stopped_by="step_budget", train_error=0.3)).curves
+    assert curve.usable.all()
+    assert curve.settings == {"step_budget": 50}
+
+
+def test_rows_of_an_older_table_join_their_curve():
+    older = runs(4, protocol="paper").drop(columns=["task", "weight_decay"]).assign(seed=1)
+    assert [curve.seeds for curve in read(older, runs(4, protocol="paper")).curves] == [2]
 
 
 def test_the_last_token_gives_its_excess_loss():

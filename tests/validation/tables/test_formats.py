@@ -35,6 +35,9 @@ WRITERS = {
             for P, e in frame.to_numpy()
         ]
     ),
+    "by_size.json": dump(lambda frame: dict(zip(frame.P.tolist(), frame.error, strict=True))),
+    "described.json": dump(lambda frame: {"about": {"who": "me"}} | frame.to_dict("list")),
+    "lines.json": lambda frame, path: frame.to_json(path, orient="records", lines=True),
     "tensorboard.json": dump(lambda frame: [[1.7e9 + P, P, e] for P, e in frame.to_numpy()]),
     "t.jsonl": lambda frame, path: frame.to_json(path, orient="records", lines=True),
     "t.jsonl.gz": lambda frame, path: frame.to_json(path, orient="records", lines=True),

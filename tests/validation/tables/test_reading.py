@@ -27,6 +27,7 @@ SAME_TABLE = {
     "n and loss": CLEAN.replace("P,error", "n,loss"),
     "suffixes": "samples,err\n1e2,5e-1\n2.5k,.125\n10K,7E-2\n1.5M,0.004\n",
     "powers": "samples,err\n10^2,1/2\n2.5 x 10^3,1/8\n10**4,0.07\n1.5e+06,0.004\n",
+    "superscripts": "n,error\n10\u00b2,0.5\n\uff12500,2\u207b\u00b3\n10\u2074,0.07\n1.5M,0.004\n",
     "percent signs": "n,error\n100,50%\n2500,12.5 %\n10000,7%\n1500000,0.4%\n",
     "percent in the header": "n,Error (%)\n100,50\n2500,12.5\n10000,7\n1500000,0.4\n",
     "accuracy": "n,accuracy\n100,0.5\n2500,0.875\n10000,0.93\n1500000,0.996\n",
@@ -98,6 +99,7 @@ def test_conversions_are_reported(table):
         ("P,accuracy\n100,50\n200,120\n", "line 3, is an accuracy above"),
         ("P,seed,error\n1,0,0.5\n1,0,0.4\n", "lines 2, 3 have the same size and seed"),
         ("lr,P,error\n1,1,.5\n1,2,.4\n2,1,.3\n2,2,.2\n", "lines 2, 4 .* differ in 'lr'.*--by"),
+        ("m,P,error\n8,1,.5\n8,2,.4\n#REF!,4,.3\n", "'#REF!' in column 'm', line 4"),
         ("P,error,stopped_by\n1,0.5,boredom\n", "'boredom' in column 'stopped_by', line 2"),
     ],
 )

@@ -52,6 +52,12 @@ def test_a_bad_filter_is_refused(table, where, message):
         validation.read_curves(table(TRACKER), where=where)
 
 
+def test_an_unknown_status_is_kept_and_named(frame):
+    reading = validation.read_curves(frame.assign(status=["ok"] * 6 + ["stopped early"]))
+    assert len(reading.curves[0].sizes) == 7
+    assert reading.notes == ("Kept, with status = stopped early: row 6.",)
+
+
 def test_a_numeric_state_is_a_seed(frame):
     runs = pd.concat(frame.assign(state=state) for state in (1, 2))
     assert validation.read_curves(runs).columns["seed"] == ["state"]
