@@ -131,11 +131,7 @@ def require_distinct_runs(
         name
         for name, factor in loose.items()
         if differing[name].any()
-        and (
-            names.is_scale(name)
-            or names.mentions(name, names.TUNING, names.STEP, names.EPOCH)
-            or found.in_blocks(factor)
-        )
+        and (names.is_scale(name) or names.mentions(name, names.TUNING) or found.in_blocks(factor))
     ]
     first = point[differing[suspects[0]][point] if suspects else repeated][0]
     rows = name_rows(origins[point == first])
