@@ -32,7 +32,9 @@ def add_legend(ax: Axes, explained: set[str], *, below: bool) -> None:
     if below or len(labels) > MOST_ENTRIES or max(map(len, labels)) > WIDEST_ENTRY:
         widths = [len(label) + HANDLE for label in labels]
         columns = len(labels) if sum(widths) <= LONGEST_LABEL else max(1, LONGEST_LABEL // max(widths))
-        ax.legend(handles=handles, loc="upper left", ncols=columns, columnspacing=1).set_gid(BELOW)
+        ax.legend(handles=handles, loc="upper left", ncols=columns, columnspacing=1, frameon=False).set_gid(
+            BELOW
+        )
     else:
         ax.legend(handles=handles)
 

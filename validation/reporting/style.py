@@ -41,7 +41,9 @@ RC: dict[Any, Any] = {
     "xtick.labelsize": 7,
     "ytick.labelsize": 7,
     "legend.fontsize": 7,
-    "legend.frameon": False,
+    "legend.edgecolor": "0.85",  # without a frame, the samples in a legend pass for data
+    "legend.fancybox": False,
+    "patch.linewidth": 0.5,
     "legend.handlelength": 1.8,
     "legend.labelspacing": 0.3,
     "axes.linewidth": 0.6,
@@ -53,9 +55,14 @@ RC: dict[Any, Any] = {
 }
 
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-SYMBOLS = {"_k": "ₖ", r"\infty": "∞", r"\beta": "β", r"\gamma": "γ", r"\cdot": "·", r"\,": " "} | {
-    f"_{n}": chr(0x2080 + n) for n in range(10)
-}
+SYMBOLS = {
+    "_k": "ₖ",
+    r"\infty": "∞",
+    r"\beta": "β",
+    r"\gamma": "\N{GREEK SMALL LETTER GAMMA}",
+    r"\cdot": "·",
+    r"\,": " ",
+} | {f"_{n}": chr(0x2080 + n) for n in range(10)}
 
 
 @contextmanager

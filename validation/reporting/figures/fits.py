@@ -39,7 +39,8 @@ def residuals_chart(results: Sequence[Analysis], reading: Reading | None = None)
     curves, marks = [found.curve for found in results], list[Mark]()
     for index, (found, curve) in enumerate(zip(results, curves, strict=True)):
         used = found.fitted
-        y, bars = found.residuals[used], curve.standard_error[used] / curve.mean[used]
+        # An exact fit leaves only rounding, which must not fill the axis.
+        y, bars = found.residuals[used].round(6), curve.standard_error[used] / curve.mean[used]
         marks.append(Points(curve.sizes[used], y, series=index, y_range=(y - bars, y + bars), joined=True))
     marks.append(Line(span(np.concatenate([curve.sizes for curve in curves]), 2), [0, 0], name="the fit"))
     size_label = axis_labels(curves, reading)[0]

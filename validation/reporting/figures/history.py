@@ -1,15 +1,17 @@
 """The loss during training, for runs that recorded it."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
 from zipf_rhm.errors import require_choice
-from zipf_rhm.validation.reporting.charts import Chart, Figure, Line, Mark, spread
+from zipf_rhm.validation.reporting.charts import Chart, Figure, Line, spread
 from zipf_rhm.validation.reporting.contents import Contents
 from zipf_rhm.validation.reporting.curve_marks import CURVES_IN_A_FIGURE, MOST_FIGURES
 
 PLACE = 70
+LOSSES = {"test_loss": "test loss", "train_loss": "training loss"}
 AXES = {"step": "training step", "sentences_seen": "sentences seen"}
 
 
@@ -18,16 +20,23 @@ def history_chart(history: pd.DataFrame, against: str = "step", title: str = "")
     require_choice("against", against, AXES)
     if "seed" in history:
         history = history[history["seed"] == history["seed"].min()]
-    runs = {f"P = {P:.12g}": rows for P, rows in history.groupby("P")} if "P" in history else {"run": history}
-    names, marks = spread(list(runs), CURVES_IN_A_FIGURE), list[Mark]()
-    for index, name in enumerate(names):
-        rows = runs[name][runs[name][against] > 0]
-        marks.append(Line([], [], series=index, measured=True))
-        for dashes, (column, loss) in enumerate({"test_loss": "test", "train_loss": "training"}.items()):
-            known = rows[rows[column] > 0]
-            x, y = known[against].to_numpy(float), known[column].to_numpy(float)
-            marks.append(Line(x, y, series=index, name=f"{loss} loss", dashes=dashes, measured=True))
-    return Chart(marks, names, AXES[against], "loss", title)
+    history = history[history[against] > 0]
+
+    def loss(rows: pd.DataFrame, column: str, **looks: Any) -> Line:
+        known = rows[rows[column] > 0]
+        dashes = list(LOSSES).index(column)
+        return Line(*known[[against, column]].to_numpy(float).T, dashes=dashes, measured=True, **looks)
+
+    sizes = spread(sorted(set(history.get("P", ()))), CURVES_IN_A_FIGURE)
+    if len(sizes) < 2:
+        marks = [loss(history, column, series=index) for index, column in enumerate(LOSSES)]
+        return Chart(marks, list(LOSSES.values()), AXES[against], "loss", title)
+    marks = [Line([], [], series=index, measured=True) for index in range(len(sizes))] + [
+        loss(history[history["P"] == P], column, series=index, name=name)
+        for index, P in enumerate(sizes)
+        for column, name in LOSSES.items()
+    ]
+    return Chart(marks, [f"P = {P:.12g}" for P in sizes], AXES[against], "loss", title)
 
 
 def figures(contents: Contents) -> Iterator[Figure]:
@@ -36,6 +45,5 @@ def figures(contents: Contents) -> Iterator[Figure]:
         online = curve.group.get("protocol") == "online"
         # Online, each size is a moment of one training, which the largest holds whole.
         shown = history[history["P"] == history["P"].max()] if online else history
-        title = curve.label if len(contents.curves) > 1 else ""
-        chart = history_chart(shown, "sentences_seen" if online else "step", title)
+        chart = history_chart(shown, "sentences_seen" if online else "step", curve.label)
         yield Figure("history", [chart], f"The loss during training, for seed {shown['seed'].min()}.")

@@ -42,11 +42,10 @@ def entropies_chart(curve: MeasuredCurve) -> Chart:
 
 def excess_chart(found: Analysis) -> Chart:
     curve, marks = found.curve, measured(found.curve, 0)
-    if (beta := found.verdict.expected) and curve.usable.any():
-        # beta is a slope and no height, so its line is put through the later half of the points.
-        later = slice(len(curve.log_sizes) // 2, None)
-        height = np.mean(curve.log_errors[later] + beta * curve.log_sizes[later])
-        sizes, name = span(curve.sizes[curve.usable], 2), Math(rf"slope $\beta$ = {beta:.3f}")
+    if (beta := found.verdict.expected) and (used := found.fitted).any():
+        # beta is a slope and no height, so its line is put through the fitted points.
+        height = np.mean(np.log(curve.mean[used]) + beta * np.log(curve.sizes[used]))
+        sizes, name = span(curve.sizes[used], 2), Math(rf"slope $\beta$ = {beta:.3f}")
         marks.append(Line(sizes, np.exp(height - beta * np.log(sizes)), name=name, dashes=2))
     return Chart(marks, [curve.label], *axis_labels([curve]))
 
@@ -60,4 +59,6 @@ def figures(contents: Contents) -> Iterator[Figure]:
                 " On the left, H_l is the exact entropy of the last token given the s^l - 1 tokens before "
                 "it, for the runs' own grammars. The lowest is the Bayes loss."
             )
-        yield Figure("last_token", charts, caption + " The line of slope beta is placed by the points.")
+        yield Figure(
+            "last_token", charts, caption + " The line of slope beta passes through the fitted points."
+        )
