@@ -9,6 +9,9 @@ from numpy.typing import ArrayLike
 
 from zipf_rhm.arrays import FloatArray
 
+COLUMN_WIDTH = 3.4  # inches: that of a journal, and of a saved panel
+DPI = 200
+
 Value = TypeVar("Value")
 
 
@@ -94,4 +97,5 @@ def error_bars(y: FloatArray, standard_error: FloatArray) -> tuple[FloatArray, F
 
 def spread(values: Sequence[Value], count: int) -> list[Value]:
     """At most `count` of the `values`, evenly spaced from the first to the last."""
-    return [values[place] for place in np.unique(np.linspace(0, len(values) - 1, count).round().astype(int))]
+    places = np.linspace(0, len(values) - 1, min(count, len(values)))
+    return [values[round(place)] for place in places]

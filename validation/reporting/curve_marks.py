@@ -1,28 +1,38 @@
 """What the figures of measured curves share: their points, their axes' names, and how many go in one."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from zipf_rhm.validation.fitting.analysis import Analysis
-from zipf_rhm.validation.measured import MeasuredCurve
-from zipf_rhm.validation.reporting.charts import Mark, Math, Points, error_bars
+from zipf_rhm.validation.measured import Family, MeasuredCurve
+from zipf_rhm.validation.reporting.charts import Mark, Math, Points, Value, error_bars
 from zipf_rhm.validation.tables.reading import Reading
 
 CURVES_IN_A_FIGURE = 5
-MOST_FIGURES = 6  # of one kind
-MOST_CURVES = CURVES_IN_A_FIGURE * MOST_FIGURES
 
 SIZE_LABEL = Math("training set size $P$")
-POINTS = "Points are means over seeds, with standard errors."
 
 
-def batches(results: Sequence[Analysis]) -> list[Sequence[Analysis]]:
-    """The curves of each figure, in shares as equal as can be."""
-    shown = results[:MOST_CURVES]
-    share = math.ceil(len(shown) / math.ceil(len(shown) / CURVES_IN_A_FIGURE))
-    return [shown[start : start + share] for start in range(0, len(shown), share)]
+def packed(groups: Iterable[Sequence[Value]]) -> list[list[Value]]:
+    """The members of each figure. A group is split only if it is too large for one, and then evenly."""
+    figures: list[list[Value]] = []
+    for group in groups:
+        share = math.ceil(len(group) / math.ceil(len(group) / CURVES_IN_A_FIGURE))
+        for start in range(0, len(group), share):
+            if not figures or len(figures[-1]) + share > CURVES_IN_A_FIGURE:
+                figures.append([])
+            figures[-1] += group[start : start + share]
+    return figures
+
+
+def batches(results: Sequence[Analysis]) -> list[list[Analysis]]:
+    """The curves of each figure, with each family together."""
+    families: dict[Family, list[Analysis]] = {}
+    for found in results:
+        families.setdefault(found.curve.family, []).append(found)
+    return packed(families.values())
 
 
 def axis_labels(curves: Sequence[MeasuredCurve], reading: Reading | None = None) -> tuple[str, str]:
@@ -30,7 +40,9 @@ def axis_labels(curves: Sequence[MeasuredCurve], reading: Reading | None = None)
     size, error = (reading.size_name, reading.error_name) if reading else ("P", "error")
     if all(curve.task == "last_token" for curve in curves):
         error = "test loss above the Bayes loss"
-    return SIZE_LABEL if size == "P" else size, "test error" if error == "error" else error
+    elif error == "error" and all(curve.rhm for curve in curves):
+        error = "test error"
+    return SIZE_LABEL if size == "P" else size, error
 
 
 def measured(curve: MeasuredCurve, series: int, scale: float = 1, error_scale: float = 1) -> list[Mark]:
@@ -58,5 +70,13 @@ def measured(curve: MeasuredCurve, series: int, scale: float = 1, error_scale: f
 
 
 def points_caption(curves: Sequence[MeasuredCurve]) -> str:
+    several = any(curve.seeds > 1 for curve in curves)
+    points = "Points are means over seeds, with standard errors." if several else "Points are single runs."
     failures = " A hollow point marked 'k of n' has k valid runs of n, and is left out of the fits."
-    return POINTS + failures * any(curve.failures.any() for curve in curves)
+    return points + failures * any(curve.failures.any() for curve in curves)
+
+
+def unit_caption(curves: Sequence[MeasuredCurve]) -> str:
+    if any(curve.rhm and len(curve.rhm.rare_layers) > 1 for curve in curves):
+        return "x = P / P₀, where P₀ is the unit of size of the layer with the rarest rules."
+    return "x = P / P₀, where P₀ = n_c m^(L-1)."

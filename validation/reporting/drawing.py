@@ -13,13 +13,14 @@ from matplotlib.lines import Line2D
 from zipf_rhm import latex
 from zipf_rhm.validation.measured import UNNAMED
 from zipf_rhm.validation.reporting.charts import Band, Chart, Line, Mark, Math, Points
-from zipf_rhm.validation.reporting.wording import printable
+from zipf_rhm.validation.reporting.wording import label_parts, printable
 
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<")
 DASHES: tuple[Any, ...] = ("-", ":", "--", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (1, 3)), (0, (8, 2)))
+MEASURED = "measured"  # the name of a series that has none
 DENSE = 40  # points, beyond which markers shrink and lose their error bars
 CROWDED = 2000  # points, beyond which a line replaces the markers
-LONGEST_LABEL = 48  # characters: what a journal column holds
+LONGEST_LABEL = 64  # characters
 
 
 def shortened(text: str) -> str:
@@ -41,7 +42,7 @@ def label(text: str) -> str:
 
 def split_names(names: Sequence[str]) -> tuple[str, list[str]]:
     """What all `names` share, for a title, and what is left of each."""
-    parts = [name.split(", ") for name in names]
+    parts = list(map(label_parts, names))
     shared = [part for part in parts[0] if all(part in own for own in parts)] if len(parts) > 1 else []
     rests = [", ".join(part for part in own if part not in shared) for own in parts]
     return (", ".join(shared), rests) if shared and all(rests) else ("", list(names))
@@ -125,7 +126,7 @@ def draw(chart: Chart, ax: Axes, **style: Any) -> None:
             # Left without a colour, it takes the next one of the axes' cycle.
             marker = {"marker": MARKERS[mark.series % len(MARKERS)]}
             cycled = "marker" in rcParams["axes.prop_cycle"].keys
-            name = "measured" if names[mark.series] == UNNAMED else label(names[mark.series])
+            name = MEASURED if names[mark.series] == UNNAMED else label(names[mark.series])
             line = add_line(ax, mark, ({} if cycled else marker) | looks(mark) | {"label": name} | style)
             own[mark.series] = {"color": line.get_color(), "marker": line.get_marker()}
         elif uses[mark.name] == 1:

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.transforms import Bbox
 
-from zipf_rhm.validation.reporting.charts import Figure
-from zipf_rhm.validation.reporting.drawing import LONGEST_LABEL, draw
-from zipf_rhm.validation.reporting.style import COLUMN_WIDTH, settle, styled
+from zipf_rhm.validation.reporting.charts import COLUMN_WIDTH, Figure
+from zipf_rhm.validation.reporting.drawing import MEASURED, draw
+from zipf_rhm.validation.reporting.style import settle, styled
 
 # In inches.
 AXES_HEIGHT, NARROWEST_AXES, ROW_HEIGHT, TEXT_HEIGHT = 2.1, 1.8, 0.24, 0.14
@@ -18,8 +18,10 @@ GAP, BELOW_AXES = 0.08, 0.42
 
 # A legend beyond either would cover the data, and so goes below the axes.
 MOST_ENTRIES, WIDEST_ENTRY = 8, 32
-HANDLE = 5  # characters that the sample before a label is as wide as
 BELOW = "below the axes"
+
+# In characters: what one line of a column holds, and the width of the sample before a label.
+IN_A_TITLE, IN_A_LEGEND, HANDLE = 44, 48, 5
 
 
 def add_legend(ax: Axes, explained: set[str], *, below: bool) -> None:
@@ -27,11 +29,11 @@ def add_legend(ax: Axes, explained: set[str], *, below: bool) -> None:
     handles = [handle for handle in ax.get_legend_handles_labels()[0] if handle.get_label() not in explained]
     labels = [str(handle.get_label()) for handle in handles]
     explained.update(labels)
-    if not labels:
+    if labels in ([], [MEASURED]):
         return
     if below or len(labels) > MOST_ENTRIES or max(map(len, labels)) > WIDEST_ENTRY:
         widths = [len(label) + HANDLE for label in labels]
-        columns = len(labels) if sum(widths) <= LONGEST_LABEL else max(1, LONGEST_LABEL // max(widths))
+        columns = len(labels) if sum(widths) <= IN_A_LEGEND else max(1, IN_A_LEGEND // max(widths))
         ax.legend(handles=handles, loc="upper left", ncols=columns, columnspacing=1, frameon=False).set_gid(
             BELOW
         )
@@ -48,7 +50,7 @@ def laid_out(figure: Figure) -> matplotlib.figure.Figure:
     explained = set[str]()
     for ax, chart in zip(axes, figure.charts, strict=True):
         draw(chart, ax)
-        ax.set_title(textwrap.fill(ax.get_title(), LONGEST_LABEL - 4, max_lines=4))
+        ax.set_title(textwrap.fill(ax.get_title(), IN_A_TITLE, max_lines=4))
         add_legend(ax, explained, below=bool(chart.rows))
     if figure.same_y:
         limits = [limit for ax in axes for limit in ax.get_ylim()]

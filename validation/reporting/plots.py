@@ -24,7 +24,7 @@ from zipf_rhm.validation.reporting.figures.exponents import exponents_chart
 from zipf_rhm.validation.reporting.figures.fits import fits_chart, residuals_chart, slopes_chart
 from zipf_rhm.validation.reporting.figures.history import history_chart
 from zipf_rhm.validation.reporting.figures.last_token import entropies_chart
-from zipf_rhm.validation.reporting.figures.rules import ranks_chart, thresholds_chart
+from zipf_rhm.validation.reporting.figures.rules import Member, members_of, ranks_chart, thresholds_chart
 
 Curves = Findings | Analysis | MeasuredCurve | Iterable[Analysis | MeasuredCurve]
 
@@ -64,11 +64,11 @@ def _collapse(given: Findings | Collapse | None) -> Collapse:
     return found
 
 
-def _rules(given: Findings | RuleByRule | None) -> RuleByRule:
-    found = next(iter(given.rules.values()), None) if isinstance(given, Findings) else given
-    if not isinstance(found, RuleByRule):
+def _rules(given: Findings | RuleByRule | None) -> list[Member]:
+    families = list(given.rules.values()) if isinstance(given, Findings) else [given]
+    if not (members := [one for it in families if isinstance(it, RuleByRule) for one in members_of(it)]):
         raise InputError("there are no errors by rank to plot: they need runs with the column error_by_rank.")
-    return found
+    return members
 
 
 def plot_curves(

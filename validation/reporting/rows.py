@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from zipf_rhm import theory
 from zipf_rhm.validation.fitting.analysis import Analysis
 from zipf_rhm.validation.fitting.comparison import Score, closest
+from zipf_rhm.validation.measured import UNNAMED
 
 NONE = "-"
 MOST_POINTS = 200
@@ -20,6 +21,12 @@ class Marked(str):
 class Table:
     header: list[str]
     rows: list[list[str]]
+
+
+def by_curve(header: list[str], rows: list[list[str]]) -> Table:
+    """Each row opens with its curve's name. That column is dropped for a lone curve that has none."""
+    start = all(row[0] == UNNAMED for row in rows)
+    return Table(["curve", *header][start:], [row[start:] for row in rows])
 
 
 def number(value: float | None, spec: str = ".3g") -> str:
@@ -45,7 +52,7 @@ def estimate_table(results: Sequence[Analysis]) -> Table:
         for name, fit in found.fits.items()
         if fit
     ]
-    return Table(["curve", "fit", "exponent", "RMS residual", "parameters", "doubt"], rows)
+    return by_curve(["fit", "exponent", "RMS residual", "parameters", "doubt"], rows)
 
 
 def prediction_table(results: Sequence[Analysis]) -> Table:
@@ -54,7 +61,7 @@ def prediction_table(results: Sequence[Analysis]) -> Table:
         for found in results
         for at in found.predictions
     ]
-    return Table(["curve", "size", "predicted error", "low", "high"], rows)
+    return by_curve(["size", "predicted error", "low", "high"], rows)
 
 
 def theory_table(results: Sequence[Analysis]) -> Table:
@@ -75,7 +82,7 @@ def theory_table(results: Sequence[Analysis]) -> Table:
         ]
         for found in scored
     ]
-    return Table(["curve", *(theory.CURVES[name].label for name in names)], rows)
+    return by_curve([theory.CURVES[name].label for name in names], rows)
 
 
 def point_table(found: Analysis) -> Table:

@@ -17,11 +17,10 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator, Locator, LogLocator, MaxNLocator, NullLocator
 
+from zipf_rhm.validation.reporting.charts import COLUMN_WIDTH, DPI
 from zipf_rhm.validation.reporting.drawing import MARKERS
 
-COLUMN_WIDTH = 3.4  # inches
 ASPECT = 0.8
-DPI = 200
 FEWEST_TICKS = 3
 
 # The palette of Okabe and Ito (2008), less its yellow, which is faint on white.

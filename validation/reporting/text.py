@@ -20,7 +20,7 @@ def as_text(contents: Contents, *, details: bool = False) -> str:
     lines = [
         wording.answer(contents),
         *(f"{wording.subject(group)}: {group[0].verdict.statement}" for group in groups),
-        *wording.family_statements(contents),
+        *(f"{name}: {said}" if name else said for name, said in wording.family_statements(contents)),
         *wording.remarks(contents),
         contents.reading.columns_text,
     ]

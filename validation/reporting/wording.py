@@ -1,15 +1,20 @@
 """The sentences of a report that speak of several curves at once. Text, JSON and HTML share them."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import zip_longest
 
 from zipf_rhm.validation.fitting.analysis import Analysis
-from zipf_rhm.validation.fitting.judging import expected_exponent
+from zipf_rhm.validation.fitting.tail_shape import TailShape
+from zipf_rhm.validation.fitting.verdict import Status
+from zipf_rhm.validation.measured import MeasuredCurve
 from zipf_rhm.validation.reporting.contents import Contents
 
+UNNAMED_EXPONENT = "the theory's exponent"
+
 # What one curve does, and what several do.
-VERBS = {
+VERBS: dict[Status, tuple[str, str]] = {
     "agrees": ("agrees with {}", "agree with {}"),
     "disagrees": ("disagrees with {}", "disagree with {}"),
     "undecided": ("is undecided", "are undecided"),
@@ -28,10 +33,15 @@ def listed(parts: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
 
 
+def label_parts(label: str) -> list[str]:
+    """A comma inside brackets, as in "Mandelbrot(a=3, q=1)", separates nothing."""
+    return re.split(r", (?![^(]{0,80}\))", label)
+
+
 def subject(results: Sequence[Analysis]) -> str:
     """One name for several curves, such as "m = 12, 18 and 27, a = 2"."""
     labels = [found.curve.label for found in results]
-    places = [list(dict.fromkeys(place)) for place in zip_longest(*(label.split(", ") for label in labels))]
+    places = [list(dict.fromkeys(place)) for place in zip_longest(*map(label_parts, labels))]
     varying = [place for place in places if len(place) > 1]
     if len(varying) != 1 or None in varying[0]:
         return "; ".join(labels)
@@ -39,11 +49,16 @@ def subject(results: Sequence[Analysis]) -> str:
     return ", ".join(listed([first, *(part.removeprefix(key) for part in rest)]) for first, *rest in places)
 
 
+def exponent_name(curve: MeasuredCurve) -> str:
+    """What the theory calls the exponent of a curve."""
+    if curve.task == "last_token":
+        return "beta"
+    return "a/(1+a)" if curve.rhm and TailShape(curve.rhm).varies_a else UNNAMED_EXPONENT
+
+
 def expected_name(results: Sequence[Analysis]) -> str:
-    """What the theory calls the exponent of these curves."""
-    curves = [found.curve for found in results if found.verdict.expected is not None]
-    names = {"beta" if curve.task == "last_token" else expected_exponent(curve)[1] for curve in curves}
-    return names.pop() if len(names) == 1 else "the theory's exponent"
+    names = {exponent_name(found.curve) for found in results if found.verdict.expected is not None}
+    return names.pop() if len(names) == 1 else UNNAMED_EXPONENT
 
 
 def by_verdict(results: Sequence[Analysis]) -> list[list[Analysis]]:
@@ -61,7 +76,7 @@ def answer(contents: Contents) -> str:
         return results[0].verdict.statement
     target = expected_name(results)
     if len(values := {found.verdict.expected for found in results}) == 1 and (value := values.pop()):
-        target += f" = {value:.3f}"
+        target += f" of {value:.3f}" if target == UNNAMED_EXPONENT else f" = {value:.3f}"
     statuses = Counter(found.verdict.status for found in results)
     if len(statuses) > 1:
         parts = [f"{n} {verbs[n > 1]}" for name, verbs in VERBS.items() if (n := statuses[name])]
@@ -82,10 +97,10 @@ def answer(contents: Contents) -> str:
     return f"The {count} curves {'collapse' if whole.collapses else 'do not collapse'}, {joint} {finding}."
 
 
-def family_statements(contents: Contents) -> list[str]:
-    """What each family of curves shows together: its collapse, and its rules one by one."""
+def family_statements(contents: Contents) -> list[tuple[str, str]]:
+    """The name of each family, with what its curves show together: their collapse, and their rules."""
     return [
-        f"At {name}: {found.statement}" if name else found.statement
+        (name, found.statement)
         for families in (contents.collapses.items(), contents.rules.items())
         for name, found in families
     ]

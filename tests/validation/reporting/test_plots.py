@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from zipf_rhm import RHM, InputError, theory, validation
 from zipf_rhm.validation.reporting import figures
+from zipf_rhm.validation.reporting.curve_marks import packed
 
 PLOTS = ("curves", "fits", "residuals", "local_slopes", "exponents", "collapse", "scales")
 
@@ -104,3 +105,24 @@ def test_a_last_token_curve_stands_above_its_own_grammars_entropies(report):
 def test_a_plot_of_nothing_says_what_it_needs(name):
     with pytest.raises(InputError, match="to plot"):
         getattr(validation, f"plot_{name}")(None)
+
+
+def test_ranks_fall_on_one_curve_and_thresholds_on_one_line(sweep):
+    def by_rank(run):
+        f = RHM(m=run.m, a=2).probabilities[0]
+        errors = (1 - 1 / run.m) * np.exp(-2 * run.P / run.m**2 * f)
+        return " ".join(f"{k}:{error:.6g}" for k, error in enumerate(errors, start=1))
+
+    report = validation.fit(sweep.assign(error_by_rank=[by_rank(run) for run in sweep.itertuples()]))
+    for m in (12, 18, 27):
+        sightings, errors = named(validation.plot_ranks(report), f"m = {m}").get_data()
+        assert errors == pytest.approx(np.exp(-sightings), abs=1e-5)
+        f, thresholds = named(validation.plot_thresholds(report), f"m = {m}").get_data()
+        # exp(-2 x f) falls through 0.4 at x f = 0.458.
+        assert f * thresholds == pytest.approx(0.458, rel=0.05)
+    assert report.to_dict()["rules"][0]["gamma"]["value"] == pytest.approx(1, abs=0.02)
+
+
+def test_families_share_a_figure_but_are_not_split_without_need():
+    groups = ["abc", "de", "fg", "hijk", "lmnopqr"]
+    assert ["".join(figure) for figure in packed(groups)] == ["abcde", "fg", "hijk", "lmno", "pqr"]

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from zipf_rhm.errors import InputError, require_choice
-from zipf_rhm.validation.fitting.judging import expected_exponent
 from zipf_rhm.validation.fitting.rescaling import Collapse
 from zipf_rhm.validation.reporting.charts import Chart, Figure, Line, Mark, Math, Points, error_bars, span
 from zipf_rhm.validation.reporting.contents import Contents
-from zipf_rhm.validation.reporting.curve_marks import MOST_FIGURES, POINTS, axis_labels, measured
+from zipf_rhm.validation.reporting.curve_marks import axis_labels, measured, points_caption, unit_caption
+from zipf_rhm.validation.reporting.wording import UNNAMED_EXPONENT, exponent_name
 from zipf_rhm.validation.tables.reading import Reading
 
 PLACE = 10
@@ -35,10 +35,9 @@ def view_chart(collapse: Collapse, name: str) -> Chart:
         bars = None if line.standard_error is None else error_bars(line.error, line.standard_error)
         marks.append(Points(line.x, line.error, series=index, y_range=bars, joined=True))
     if view.asymptote:
-        alpha, called = expected_exponent(collapse.curves[0])
-        name = (
-            f"asymptote, {called if called == 'a/(1+a)' else 'slope'} = {alpha:.3f}" if alpha else "asymptote"
-        )
+        rhm = (first := collapse.curves[0]).known_rhm
+        called = exponent_name(first).replace(UNNAMED_EXPONENT, "slope")
+        name = f"asymptote, {called} = {rhm.alpha:.3f}" if rhm and rhm.alpha else "asymptote"
         marks.append(Line(view.asymptote.x, view.asymptote.error, name=name, dashes=2))
         if collapse.joint and collapse.joint.exponent:
             marks.append(Points([], [], name=f"measured: {collapse.joint.exponent}", marker="none"))
@@ -85,23 +84,21 @@ def scales_chart(collapse: Collapse) -> Chart:
 
 
 def figures(contents: Contents) -> Iterator[Figure]:
-    for name, collapse in list(contents.collapses.items())[:MOST_FIGURES]:
+    for name, collapse in contents.collapses.items():
         views = list(collapse.views) if collapse.method == "model" else []
         charts = [view_chart(collapse, view) for view in views]
         if len(charts) < 2 and collapse.scales is not None:
             charts.append(fitted_chart(collapse, contents.reading))
         caption = [
-            f"The collapse{f' at {name}' if name else ''}. {POINTS}",
+            f"The collapse{f' at {name}' if name else ''}. {points_caption(collapse.curves)}",
             "The gap is the RMS distance in ln(error) between the curves.",
         ]
         if "paper" in views:
-            caption.append("P₀ = n_c m^(L-1) is the paper's unit of size.")
+            caption.append(f"On the left, {unit_caption(collapse.curves)}")
         if "corrected" in views:
-            caption.append("On the right, the ranks beyond m are put back.")
-            caption.append(
-                "That and the asymptote follow from the given law, with nothing fitted."
-                if collapse.curves[0].law_known
-                else "That and the asymptote use the measured exponent, since a is not given."
-            )
+            law = "the given law" if collapse.curves[0].law_known else "the measured exponent"
+            caption.append(f"On the right, the ranks beyond m are put back, as {law} has them.")
+            if collapse.views["corrected"].asymptote:
+                caption.append("The asymptote is derived from that, and its height is not fitted.")
         if charts:
             yield Figure("collapse", charts, " ".join(caption), same_y=True)

@@ -8,7 +8,6 @@ from zipf_rhm.validation.fitting.analysis import Analysis
 from zipf_rhm.validation.fitting.verdict import TOLERANCE
 from zipf_rhm.validation.reporting.charts import Band, Chart, Figure, Line, Mark, Points
 from zipf_rhm.validation.reporting.contents import Contents
-from zipf_rhm.validation.reporting.curve_marks import MOST_CURVES
 from zipf_rhm.validation.reporting.wording import by_verdict, expected_name, subject
 
 PLACE = 60
@@ -29,7 +28,7 @@ def exponents_chart(results: Sequence[Analysis]) -> Chart:
 
 
 def figures(contents: Contents) -> Iterator[Figure]:
-    shown = contents.curves[:MOST_CURVES]
+    shown = contents.curves
     if any(found.shown for found in shown):
         gaps = " An empty row has no exponent to quote." * (not all(f.verdict.exponent for f in shown))
         band = " One agrees with the theory if its whole interval lies in the band."

@@ -8,7 +8,7 @@ import pandas as pd
 from zipf_rhm.errors import require_choice
 from zipf_rhm.validation.reporting.charts import Chart, Figure, Line, spread
 from zipf_rhm.validation.reporting.contents import Contents
-from zipf_rhm.validation.reporting.curve_marks import CURVES_IN_A_FIGURE, MOST_FIGURES
+from zipf_rhm.validation.reporting.curve_marks import CURVES_IN_A_FIGURE
 
 PLACE = 70
 LOSSES = {"test_loss": "test loss", "train_loss": "training loss"}
@@ -40,8 +40,9 @@ def history_chart(history: pd.DataFrame, against: str = "step", title: str = "")
 
 
 def figures(contents: Contents) -> Iterator[Figure]:
-    recorded = [(curve, curve.history) for curve in contents.reading.curves if curve.history is not None]
-    for curve, history in recorded[:MOST_FIGURES]:
+    for curve in (found.curve for found in contents.curves):
+        if (history := curve.history) is None:
+            continue
         online = curve.group.get("protocol") == "online"
         # Online, each size is a moment of one training, which the largest holds whole.
         shown = history[history["P"] == history["P"].max()] if online else history

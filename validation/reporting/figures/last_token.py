@@ -12,7 +12,7 @@ from zipf_rhm.validation.fitting.analysis import Analysis
 from zipf_rhm.validation.measured import MeasuredCurve
 from zipf_rhm.validation.reporting.charts import Chart, Figure, Line, Mark, Math, Points, span
 from zipf_rhm.validation.reporting.contents import Contents
-from zipf_rhm.validation.reporting.curve_marks import MOST_FIGURES, POINTS, SIZE_LABEL, axis_labels, measured
+from zipf_rhm.validation.reporting.curve_marks import SIZE_LABEL, axis_labels, measured, points_caption
 
 PLACE = 15
 
@@ -51,8 +51,8 @@ def excess_chart(found: Analysis) -> Chart:
 
 
 def figures(contents: Contents) -> Iterator[Figure]:
-    for found in [found for found in contents.curves if found.curve.task == "last_token"][:MOST_FIGURES]:
-        charts, caption = [excess_chart(found)], f"Predicting the last token. {POINTS}"
+    for found in [found for found in contents.curves if found.curve.task == "last_token"]:
+        charts, caption = [excess_chart(found)], f"Predicting the last token. {points_caption([found.curve])}"
         with contextlib.suppress(InputError):  # where the grammars are unknown or too large
             charts.insert(0, entropies_chart(found.curve))
             caption += (
