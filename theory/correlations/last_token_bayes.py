@@ -136,17 +136,24 @@ def last_token_entropy(grammar: Grammar, level: int | None = None) -> float:
     H_0 has no context. By default `level` is L, which gives the Bayes loss: the lowest mean cross-entropy
     that any predictor can reach on this grammar.
     """
-    level, rhm = _level(grammar, level), grammar.rhm
+    if (entropy := entropy_within(grammar, level := _level(grammar, level), MAX_PATHS)) is None:
+        raise InputError(
+            f"H_{level} of this grammar has too many paths to list: "
+            "average -log(last_token_posterior) over a sample instead."
+        )
+    return entropy
+
+
+def entropy_within(grammar: Grammar, level: int, max_paths: int) -> float | None:
+    """H_l, or None if that takes more paths through one layer than the limit or the memory allows."""
     prior = _right_edge_prior(grammar, level)
     symbols = np.flatnonzero(prior)
     blocks: Iterator[Paths] = iter([Paths(np.zeros_like(symbols), symbols, prior[symbols])])
     for layer in range(level, 0, -1):
         paths = _joined(blocks)
-        if (count := len(paths.mass) * rhm.m) > (limit := MAX_PATHS if layer == 1 else MAX_KEPT_PATHS):
-            raise InputError(
-                f"H_{level} needs {count:.3g} paths through layer {layer}, above {limit:.0e}: "
-                "average -log(last_token_posterior) over a sample instead."
-            )
+        # The paths through layer 1 are used block by block, and never kept.
+        if len(paths.mass) * grammar.rhm.m > (max_paths if layer == 1 else min(max_paths, MAX_KEPT_PATHS)):
+            return None
         blocks = _extended(paths, Layer(grammar, layer))
     return float(
         sum(mass @ np.log(np.bincount(context, mass)[context] / mass) for context, _, mass in blocks)

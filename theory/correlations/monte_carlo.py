@@ -69,6 +69,15 @@ def _statistics(observable: Observable, grammars: int, rng: np.random.Generator)
     return np.array([values.mean(axis=1) for values in per_symbol])
 
 
+def estimate(values: FloatArray, rounding: float) -> tuple[float, float]:
+    """The mean over grammars, and its standard error with `rounding` included."""
+    mean = float(values.mean())
+    # Scaled first, since the squares of very small variances would underflow.
+    size = float(np.abs(values).max()) or 1.0
+    error = size * float((values / size).std(ddof=1)) / math.sqrt(len(values))
+    return mean, math.hypot(error, rounding, ROUNDING * mean)
+
+
 def sampled_moments(
     observable: Observable, weights: Weights, samples: int, seed: int
 ) -> dict[str, tuple[float, float]]:
@@ -86,13 +95,6 @@ def sampled_moments(
     n_c, symbols = observable.rhm.n_c, observable.node_symbols
     e, w = factor_moments(observable, weights)
     first, second, spread = float(e * symbols), float(w * symbols), float(w / symbols - e**2)
-
-    def estimate(values: FloatArray, rounding: float) -> tuple[float, float]:
-        mean = float(values.mean())
-        # Scaled first, since the squares of very small variances would underflow.
-        size = float(np.abs(values).max()) or 1.0
-        error = size * float((values / size).std(ddof=1)) / math.sqrt(samples)
-        return mean, math.hypot(error, rounding, ROUNDING * mean)
 
     results = {}
     for table, row, divisor in (

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from fractions import Fraction
 from typing import Any
 
 import sympy as sp
@@ -13,6 +14,7 @@ from zipf_rhm.theory.grammar.rhm import RHM
 
 MAX_COMBINED_TERMS = 8
 MAX_FACTORED_TERMS = 300
+MAX_FORM_TERMS = 200
 
 
 class SymbolicWeights(Weights):
@@ -54,8 +56,16 @@ class SymbolicWeights(Weights):
     def probability(self, layer: int, rank: int) -> sp.Expr:
         return self._layers[layer - 1][rank - 1]
 
-    def square_sum(self, layer: int) -> sp.Expr:
-        return sum(f_k**2 for f_k in self._layers[layer - 1])
+    def power_sum(self, layer: int, power: int) -> sp.Expr:
+        return sum(f_k**power for f_k in self._layers[layer - 1]) if power > 1 else sp.S.One
+
+    def linear_form(self, terms: Iterable[tuple[Fraction, Any]]) -> sp.Expr:
+        total = self._ring(super().linear_form(terms))
+        if len(total) > MAX_FORM_TERMS:
+            raise InputError(
+                f"the result has over {MAX_FORM_TERMS} terms: give numbers for some of the layers."
+            )
+        return total.as_expr()
 
     def numerators(self, layer: int) -> tuple[Sequence[Any], int]:
         return self._polynomials[(layer - 1) * self.rhm.m : layer * self.rhm.m], 1

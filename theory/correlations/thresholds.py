@@ -7,6 +7,8 @@ from typing import Any
 from zipf_rhm.theory.correlations import closed_forms
 from zipf_rhm.theory.correlations.closed import factor_moments, overlaps
 from zipf_rhm.theory.correlations.ensemble import as_json
+from zipf_rhm.theory.correlations.last_token_moments import signal_and_floor
+from zipf_rhm.theory.correlations.last_token_pair import Pair
 from zipf_rhm.theory.correlations.observable import Observable
 from zipf_rhm.theory.correlations.weights import Weights
 from zipf_rhm.theory.grammar.rhm import RHM, Number
@@ -18,11 +20,12 @@ class Detectability:
 
     `signal` is the variance of C over grammars. `noise` is that of its estimate over training sets, averaged
     over grammars, and `noise_floor` the same with shuffled labels. `threshold` is the P at which the floor
-    meets the signal, or None for a rule that is never used. These are exact; that a network learns the rule
+    meets the signal, or None where there is no signal. These are exact; that a network learns the rule
     there is a heuristic.
 
     `linearised` has the signal and the floor in the units of p(y|mu), as if P(mu) were its mean: an
-    approximation. `paper` has what the paper prints, which concerns level 0 only.
+    approximation. `paper` has what the paper prints, which concerns level 0 only. Both are empty for the
+    last token.
     """
 
     signal: Any
@@ -41,13 +44,31 @@ class Detectability:
 
 
 def detectability(
-    rhm: RHM, rank: Number | None = None, *, unit: str = "tuple", level: Number = 0
+    rhm: RHM,
+    rank: Number | None = None,
+    *,
+    unit: str = "tuple",
+    level: Number = 0,
+    task: str = "class",
+    position: Number | None = None,
+    ancestor: Number | None = None,
 ) -> Detectability:
     """Signal and noise for the rules of `rank`, whose threshold is P_k.
 
-    Without a rank they are averaged over all mu, and the threshold is P* if the rules are uniform.
+    Without a rank they are averaged over all mu, and the threshold is P* if the rules are uniform. The
+    other arguments are as in `moments`.
     """
     observable, weights = Observable.checked(rhm, unit, level, rank), Weights(rhm)
+    if pair := Pair.for_task(task, observable, position, ancestor):
+        signal, floor = signal_and_floor(pair, weights)
+        return Detectability(
+            signal=weights.result(signal),
+            noise=weights.result(floor - signal),
+            noise_floor=weights.result(floor),
+            threshold=weights.result(floor / signal) if signal > 0 else None,
+            linearised={},
+            paper={},
+        )
     n_c, symbols = Fraction(rhm.n_c), Fraction(observable.node_symbols)
     (e, w), (D, _) = factor_moments(observable, weights), overlaps(observable, weights)
     # Without a rank, the linearised noise is that of a rule of average probability.

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any
@@ -23,9 +23,9 @@ def _numerators(law: RuleLaw, m: int) -> tuple[list[int], int]:
 
 
 @lru_cache(maxsize=16)
-def _square_sum(law: RuleLaw, m: int) -> Fraction:
+def _power_sum(law: RuleLaw, m: int, power: int) -> Fraction:
     weights = law.exact_weights(m)
-    return sum((weight**2 for weight in weights), Fraction(0)) / sum(weights) ** 2
+    return sum((weight**power for weight in weights), Fraction(0)) / sum(weights) ** power
 
 
 def _over_one_denominator(weights: list[Fraction]) -> tuple[list[int], int]:
@@ -79,11 +79,19 @@ class Weights:
 
     def square_sum(self, layer: int) -> Any:
         """F, the sum of the squared probabilities."""
-        if self.is_uniform(layer):
-            return Fraction(1, self.rhm.m)
+        return self.power_sum(layer, 2)
+
+    def power_sum(self, layer: int, power: int) -> Any:
+        """The chance that `power` independent choices of a rank all agree."""
+        if self.is_uniform(layer) or power == 1:
+            return Fraction(1, self.rhm.m ** (power - 1))
         if self._is_short(layer):
-            return _square_sum(self.rhm.law(layer), self.rhm.m)
-        return Fraction((self.rhm.probabilities[layer - 1] ** 2).sum())
+            return _power_sum(self.rhm.law(layer), self.rhm.m, power)
+        return Fraction((self.rhm.probabilities[layer - 1] ** power).sum())
+
+    def linear_form(self, terms: Iterable[tuple[Fraction, Any]]) -> Any:
+        """The sum of coefficient times value, in a form that does not swell from layer to layer."""
+        return sum(coefficient * value for coefficient, value in terms)
 
     def numerators(self, layer: int) -> tuple[Sequence[Any], int]:
         """The probabilities by rank over their common denominator, and that denominator."""
