@@ -7,8 +7,6 @@ from .correlations.ensemble import moments as moments
 from .correlations.expressions import moment_formulas as moment_formulas
 from .correlations.last_token_bayes import last_token_entropy as last_token_entropy
 from .correlations.last_token_bayes import last_token_posterior as last_token_posterior
-from .correlations.last_token_curve import last_token_curve as last_token_curve
-from .correlations.last_token_curve import last_token_thresholds as last_token_thresholds
 from .correlations.last_token_exponent import last_token_advice as last_token_advice
 from .correlations.last_token_exponent import last_token_exponent as last_token_exponent
 from .correlations.tables import CorrelationTables as CorrelationTables

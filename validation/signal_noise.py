@@ -2,26 +2,26 @@
 
 import math
 from collections.abc import Iterable
-from pathlib import Path
-from typing import Any
 
+import lazy_loader
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
 from zipf_rhm.arrays import FloatArray
 from zipf_rhm.errors import InputError
 from zipf_rhm.exact_numbers import as_integer
-from zipf_rhm.files import StrPath
-from zipf_rhm.output_folder import OutputFolder
 from zipf_rhm.theory.correlations import correlation_tables, detectability, estimate_tables
 from zipf_rhm.theory.grammar.rhm import RHM, Number
-from zipf_rhm.validation.reporting.style import figure_files, new_figure, series_style, styled
 
 # Work is counted in tokens drawn, and in table entries filled.
 DEFAULT_WORK, MAX_WORK = 40_000_000, 4_000_000_000
 DEFAULT_RANKS = (1, 2, 4, 8)
 POINTS = 9
+
+# The plot can be imported from here too, and only then loads matplotlib.
+__getattr__ = lazy_loader.attach(
+    "zipf_rhm.validation.reporting", submod_attrs={"signal_noise_plot": ["plot_signal_noise"]}
+)[0]
 
 
 def measure_signal_noise(
@@ -100,33 +100,3 @@ def _mean_squares(rhm: RHM, stream: np.random.SeedSequence, sizes: list[int]) ->
             counts += estimate_tables(grammar, block).mass
         squares.append(((centred(counts / P) - truth) ** 2).mean(axis=0))
     return np.array(squares)
-
-
-@styled()
-def plot_signal_noise(measured: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Draw the table of `measure_signal_noise`: measurements as points, and predictions as lines."""
-    ax = new_figure()[1][0] if ax is None else ax
-    # In these units the signal is the same for every rank (Eq. 5).
-    ax.axhline(measured["signal_predicted"].iloc[0], color="black", linestyle="--", label="signal")
-    for index, (rank, rows) in enumerate(measured.groupby("rank")):
-        style, first = series_style(index), rows.iloc[0]
-        ends = np.array([min(first["P"], first["threshold"]), max(rows["P"].max(), first["threshold"])])
-        ax.plot(ends, first["noise_predicted"] * first["P"] / ends, color=style["color"])
-        label = f"noise, $k={rank}$"
-        ax.errorbar(rows["P"], rows["noise"], rows["noise_se"], linestyle="", label=label, **style)
-        hollow: dict[str, Any] = style | {"markerfacecolor": "white", "markersize": 5, "zorder": 4}
-        ax.errorbar(first["threshold"], first["signal"], first["signal_se"], **hollow)
-    ax.set(xscale="log", yscale="log", xlabel="training sentences $P$")
-    ax.set(ylabel=r"variance, in units of $p(y|\mu)$")
-    ax.set_title("Lines: exact. Points: measured (hollow: signal, at $P_k$)", fontsize=7)
-    ax.legend(loc="upper right")
-    return ax
-
-
-def save_signal_noise(measured: pd.DataFrame, folder: StrPath) -> tuple[Path, ...]:
-    """Write signal_noise.csv, .png and .pdf in `folder`, and return their paths."""
-    figure, (ax,) = new_figure()
-    plot_signal_noise(measured, ax)
-    files = {"signal_noise.csv": measured.to_csv(index=False).encode()} | figure_files(figure, "signal_noise")
-    OutputFolder(folder, "signal_noise").write(files)
-    return tuple(Path(folder) / name for name in files)

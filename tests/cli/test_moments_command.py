@@ -50,3 +50,29 @@ def test_out_writes_the_figure_and_its_table(cli, tmp_path):
 def test_a_refusal_is_one_line(cli):
     outcome = cli("moments", "--m", 100, "--L", 3, "--method", "enumerate")
     assert (outcome.code, outcome.out, outcome.err.count("\n")) == (2, "", 1)
+
+
+def test_the_last_token_with_a_law_in_each_layer(cli):
+    model = (
+        "--task",
+        "last_token",
+        "--m",
+        2,
+        "--v",
+        3,
+        "--L",
+        3,
+        "--law",
+        "1:geometric:r=1/2",
+        "--law",
+        "3:zipf:a=1",
+    )
+    closed, listed = (
+        json.loads(cli("moments", *model, "--ancestor", 3, "--method", method, "--json").out)
+        for method in ("closed", "enumerate")
+    )
+    assert (closed["task"], closed["position"], closed["posterior_mean"]) == ("last_token", 0, None)
+    assert closed["connected_variance"] == listed["connected_variance"] == closed["signal"] != "0"
+    text = cli("moments", *model, "--position", 1).out
+    assert "with the last token rises above the noise" in text
+    assert "common ancestor at level 3" in text

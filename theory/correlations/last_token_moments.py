@@ -11,16 +11,19 @@ import math
 from collections.abc import Iterable
 from fractions import Fraction
 from functools import cache, lru_cache
+from operator import mul
 from typing import Any
+
+import numpy as np
 
 from zipf_rhm.theory.correlations import closed_forms
 from zipf_rhm.theory.correlations.closed import closed_moments, factor_moments, overlaps
 from zipf_rhm.theory.correlations.last_token_pair import Pair
 from zipf_rhm.theory.correlations.observable import Observable
+from zipf_rhm.theory.correlations.tables import Table
 from zipf_rhm.theory.correlations.weights import Weights
 
 Partition = tuple[int, ...]  # for each path, the lowest path in its block
-Chances = dict[Partition, Any]  # the chance that the paths within each block agree, whatever the others do
 
 PARTITIONS = [
     p for p in itertools.product(range(4), repeat=4) if all(p[b] == b <= i for i, b in enumerate(p))
@@ -58,49 +61,60 @@ def _moebius(fine: Partition, coarse: Partition) -> int:
 
 
 @lru_cache(maxsize=64)
-def _child_map(v: int, N: int, *, same_slot: bool) -> dict[Partition, Chances]:
-    """The chances that children agree, as linear forms in the chances that the paths use the same rules.
+def _child_map(v: int, N: int, *, same_slot: bool) -> tuple[Table, int]:
+    """The matrix from the chances that paths use the same rules to those that their children agree.
 
     Different rules have different tuples, which inclusion and exclusion reduces to independent tuples. The
-    slots of independent tuples are independent symbols, and n of them agree with the chance v^(1 - n).
+    slots of independent tuples are independent symbols, and n of them agree with the chance v^(1 - n). The
+    entries are integers, over the denominator that comes with them.
     """
     slots = (0, 0, 0, 0) if same_slot else (0, 1, 0, 1)
-    forms: dict[Partition, Chances] = {children: dict.fromkeys(PARTITIONS, 0) for children in PARTITIONS}
-    for rules, children in itertools.product(PARTITIONS, forms):
-        if ways := math.perm(N, len(set(rules))):
-            total = 0
-            for tuples in PARTITIONS:
-                cells = _partition(zip(tuples, slots, strict=True))
-                free = N ** len(set(tuples)) * v ** len(set(_joined(cells, children))) // v ** len(set(cells))
-                total += _moebius(rules, tuples) * free
-            for at_least in PARTITIONS:
-                if sign := _moebius(rules, at_least):
-                    forms[children][at_least] += Fraction(sign * total, ways)
-    return forms
+
+    def ways(tuples: Partition, children: Partition) -> int:
+        cells = _partition(zip(tuples, slots, strict=True))
+        return int(N ** len(set(tuples)) // v ** (len(set(cells)) - len(set(_joined(cells, children)))))
+
+    independent = np.array(
+        [[ways(tuples, children) for tuples in PARTITIONS] for children in PARTITIONS], object
+    )
+    moebius = np.array([[_moebius(fine, coarse) for coarse in PARTITIONS] for fine in PARTITIONS], object)
+    draws, scale = [math.perm(N, len(set(rules))) for rules in PARTITIONS], math.perm(N, min(N, 4))
+    return (independent @ moebius.T * np.array([n and scale // n for n in draws], object)) @ moebius, scale
 
 
-def _choose(chances: Chances, ties: Partition, power_sums: dict[int, Any]) -> Chances:
-    """After every group of tied paths makes one choice: n groups agree with the chance sum_k f_k^n."""
-    return {p: chances[p] * math.prod(power_sums[n] for n in _merged_counts(p, ties)) for p in PARTITIONS}
+@lru_cache(maxsize=64)
+def _agreement(ties: Partition, power_sums: tuple[Any, ...]) -> list[Any]:
+    """The chances that paths make the same choice, if each group of tied paths makes one.
+
+    n groups agree with the chance sum_k f_k^n, which is entry n - 1 of `power_sums`.
+    """
+    return [math.prod(power_sums[n - 1] for n in _merged_counts(p, ties)) for p in PARTITIONS]
 
 
 def squared_sums(pair: Pair, weights: Weights) -> list[Any]:
     """The mean over grammars of the three products in `TIES`, summed over nu and over the symbol above mu."""
     rhm, node = pair.observable.rhm, pair.observable.node_level
-    power_sums = {l: {n: weights.power_sum(l, n) for n in range(1, 5)} for l in pair.slots}
-    labels = {n: Fraction(1, rhm.n_c ** (n - 1)) for n in range(1, 5)}
+    slots, ancestor = pair.slots, pair.ancestor
+    power_sums = {layer: tuple(weights.power_sum(layer, n) for n in range(1, 5)) for layer in slots}
+    labels = tuple(Fraction(1, rhm.n_c**n) for n in range(4))
     # Below mu's symbol only the two paths to nu are left, and they follow the map of the label's overlaps.
     v, N = Fraction(rhm.v), Fraction(rhm.tuples)
     factors = (closed_forms.overlap_factor(weights.square_sum(l), v=v, N=N) for l in range(node, 0, -1))
     D, B = closed_forms.overlaps(factors, closed_forms.overlap_offset(v=v, N=N))
-    sums, ancestor = [], pair.ancestor
+    sums = []
     for ties in TIES:
-        chances = _choose(dict.fromkeys(PARTITIONS, 1), ties, labels)
-        for layer, slot in pair.slots.items():
-            rules = _choose(chances, ties if layer >= ancestor else APART, power_sums[layer])
-            forms = _child_map(rhm.v, rhm.tuples, same_slot=slot == rhm.s - 1)
-            chances = {p: weights.linear_form((c, rules[q]) for q, c in forms[p].items() if c) for p in forms}
-        sums.append(D * chances[SAME_MU_AND_NU] + B * chances[SAME_MU])
+        # For each partition, the chance that the paths within each block agree, whatever the others do.
+        chances, scale = weights.over_one_denominator(_agreement(ties, labels))
+        for layer, slot in slots.items():
+            same_rank = _agreement(ties if layer >= ancestor else APART, power_sums[layer])
+            ranks, rank_scale = weights.over_one_denominator(same_rank)
+            matrix, child_scale = _child_map(rhm.v, rhm.tuples, same_slot=slot == rhm.s - 1)
+            rules = list(map(mul, chances, ranks))
+            chances, scale = [sum(map(mul, rules, row)) for row in matrix], scale * rank_scale * child_scale
+        both, mu_only = (
+            weights.ratio(chances[PARTITIONS.index(p)], scale) for p in (SAME_MU_AND_NU, SAME_MU)
+        )
+        sums.append(D * both + B * mu_only)
     return sums
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from fractions import Fraction
 from typing import Any
 
 import sympy as sp
@@ -14,7 +13,6 @@ from zipf_rhm.theory.grammar.rhm import RHM
 
 MAX_COMBINED_TERMS = 8
 MAX_FACTORED_TERMS = 300
-MAX_FORM_TERMS = 200
 
 
 class SymbolicWeights(Weights):
@@ -59,13 +57,10 @@ class SymbolicWeights(Weights):
     def power_sum(self, layer: int, power: int) -> sp.Expr:
         return sum(f_k**power for f_k in self._layers[layer - 1]) if power > 1 else sp.S.One
 
-    def linear_form(self, terms: Iterable[tuple[Fraction, Any]]) -> sp.Expr:
-        total = self._ring(super().linear_form(terms))
-        if len(total) > MAX_FORM_TERMS:
-            raise InputError(
-                f"the result has over {MAX_FORM_TERMS} terms: give numbers for some of the layers."
-            )
-        return total.as_expr()
+    def over_one_denominator(self, values: Sequence[Any]) -> tuple[Sequence[Any], int]:
+        if self._terms > MAX_FACTORED_TERMS:
+            raise InputError("the result would have thousands of terms: give numbers for some of the layers.")
+        return [self._ring(sp.sympify(value)) for value in values], 1
 
     def numerators(self, layer: int) -> tuple[Sequence[Any], int]:
         return self._polynomials[(layer - 1) * self.rhm.m : layer * self.rhm.m], 1

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any
@@ -19,7 +19,7 @@ MAX_DENOMINATOR_BITS = 60_000
 
 @lru_cache(maxsize=16)
 def _numerators(law: RuleLaw, m: int) -> tuple[list[int], int]:
-    return _over_one_denominator(law.exact_weights(m))
+    return _in_integers(law.exact_weights(m))
 
 
 @lru_cache(maxsize=16)
@@ -28,7 +28,7 @@ def _power_sum(law: RuleLaw, m: int, power: int) -> Fraction:
     return sum((weight**power for weight in weights), Fraction(0)) / sum(weights) ** power
 
 
-def _over_one_denominator(weights: list[Fraction]) -> tuple[list[int], int]:
+def _in_integers(weights: list[Fraction]) -> tuple[list[int], int]:
     multiple = math.lcm(*(weight.denominator for weight in weights))
     numerators = [weight.numerator * (multiple // weight.denominator) for weight in weights]
     return numerators, sum(numerators)
@@ -89,9 +89,10 @@ class Weights:
             return _power_sum(self.rhm.law(layer), self.rhm.m, power)
         return Fraction((self.rhm.probabilities[layer - 1] ** power).sum())
 
-    def linear_form(self, terms: Iterable[tuple[Fraction, Any]]) -> Any:
-        """The sum of coefficient times value, in a form that does not swell from layer to layer."""
-        return sum(coefficient * value for coefficient, value in terms)
+    def over_one_denominator(self, values: Sequence[Any]) -> tuple[Sequence[Any], int]:
+        """Products of power sums, in the form that `numerators` has."""
+        multiple = math.lcm(*(value.denominator for value in values))
+        return [value.numerator * (multiple // value.denominator) for value in values], multiple
 
     def numerators(self, layer: int) -> tuple[Sequence[Any], int]:
         """The probabilities by rank over their common denominator, and that denominator."""
@@ -101,7 +102,7 @@ class Weights:
         if self._is_short(layer):
             return _numerators(self.rhm.law(layer), m)
         self.require_no_underflow(layer)
-        return _over_one_denominator([Fraction(f_k) for f_k in self.rhm.probabilities[layer - 1]])
+        return _in_integers([Fraction(f_k) for f_k in self.rhm.probabilities[layer - 1]])
 
     def radix(self, scale: int) -> Any:
         """A number above any numerator over `scale`, to pack two numerators into one."""

@@ -1,6 +1,7 @@
 """The argument from token-tuple correlations to the exponent of the last token's loss."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,8 @@ import sympy as sp
 
 from zipf_rhm.theory.correlations.ensemble import moments
 from zipf_rhm.theory.correlations.last_token_bayes import last_token_entropy
-from zipf_rhm.theory.correlations.last_token_curve import excess_loss, last_token_thresholds
 from zipf_rhm.theory.correlations.last_token_exponent import last_token_advice, last_token_exponent
+from zipf_rhm.theory.correlations.last_token_loss import excess_loss, last_token_thresholds
 from zipf_rhm.theory.correlations.last_token_moments import squared_sums
 from zipf_rhm.theory.correlations.last_token_pair import Pair
 from zipf_rhm.theory.correlations.observable import Observable
@@ -42,8 +43,8 @@ LARGE = (
 LARGE_SIZES = (r"$v \gg 1$ and $(1 - \rho) m \gg 1$", "$n_c = v$", "uniform rules above layer 1")
 # Corrections to the leading order are a few times 1/m and 1/v, which is below this at the sizes in LARGE.
 LEADING_ORDER_SHARE = sp.Rational(1, 100)
-# The entropies of one grammar scatter about their trend, and feel the finite depth.
-ONE_GRAMMAR_SHARE = sp.Rational(2, 100)
+# A ratio of entropy gains scatters by about 1.3% between grammars: this is 3 standard errors for 4 of them.
+SCATTER = sp.Rational(2, 100)
 
 
 def _density(rhm: RHM) -> sp.Rational:
@@ -191,13 +192,9 @@ def learning_steps() -> Iterator[Step]:
         ),
     )
 
-    def entropy_ratio(rhm: RHM) -> Check:
-        grammar = rhm.grammar()
-        first, second = -np.diff([last_token_entropy(grammar, level) for level in (3, 4, 5)])
-        return _near(
-            "the exact entropies of a grammar", second / first, {rho: _density(rhm)}, ONE_GRAMMAR_SHARE
-        )
-
+    deep = RHM(n_c=320, v=320, m=16, L=7, a=-1)
+    entropies = [[last_token_entropy(x, level) for level in (3, 4, 5)] for x in map(deep.grammar, range(4))]
+    earlier, later = -np.diff(np.mean(entropies, axis=0))
     yield Step(
         name="gain of a level",
         text="Let $H_l$ be the entropy of the last token given the context below level $l$. A wrong token "
@@ -208,11 +205,11 @@ def learning_steps() -> Iterator[Step]:
         expression=rho,
         method="heuristic",
         assumptions=("few wrong tokens fit the context, and they survive independently",),
-        checks=tuple(entropy_ratio(RHM(n_c=size**2, v=size**2, m=size, L=7, a=-1)) for size in (16, 20)),
+        checks=(_near("the exact entropies of 4 grammars", later / earlier, {rho: _density(deep)}, SCATTER),),
     )
 
     def slope(a: int) -> Check:
-        rhm = RHM(n_c=1600, v=1600, m=400, L=12, a=a)
+        rhm = RHM(n_c=1600, v=1600, m=400, L=10, a=a)
         entropies = float(_density(rhm)) ** np.arange(rhm.L + 1)
         sizes = last_token_thresholds(rhm)[3, 0] * np.array([1, rhm.m**2])
         first, second = excess_loss(rhm, entropies, sizes, "softened")
@@ -235,6 +232,11 @@ def learning_steps() -> Iterator[Step]:
     )
 
 
+@cache
+def _steps() -> tuple[Step, ...]:
+    return (*correlation_steps(), *learning_steps())
+
+
 def _about(model: Hierarchy[Any]) -> str:
     """What the result is at the sizes that were given, if they fix it."""
     if not all(sp.sympify(size).is_Integer for size in (model.v, model.m, model.s)):
@@ -254,7 +256,7 @@ def derive_last_token(model: Hierarchy[Any] | None = None) -> Derivation:
     )
     return Derivation(
         "The learning curve of last-token prediction",
-        (*correlation_steps(), *learning_steps()),
+        _steps(),
         introduction="Arguments of this kind are due to Cagnetta and Wyart (arXiv:2406.00048). The steps "
         "keep every size as a symbol, and are checked on example models.",
         conclusion=f"{conclusion} {_about(model)}".strip() if model else conclusion,

@@ -7,6 +7,8 @@ import numpy as np
 from zipf_rhm import theory
 from zipf_rhm.arrays import FloatArray
 from zipf_rhm.errors import InputError
+from zipf_rhm.theory.correlations.last_token_loss import LAST_TOKEN_CURVES, last_token_curve
+from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.validation.measured import MeasuredCurve
 
 # Below this a network's error depends on when its training stopped, which no theory curve describes.
@@ -37,16 +39,26 @@ def score(predicted: FloatArray, measured: FloatArray) -> Score:
     return Score(float(np.sqrt(np.mean(gaps**2))), float(gaps.mean()), len(gaps), zeros)
 
 
+def predicted_loss(curve: MeasuredCurve, rhm: RHM, sizes: FloatArray, name: str) -> FloatArray:
+    """The last token's loss above the Bayes loss, for the runs' own grammars where they are known."""
+    return last_token_curve(list(map(rhm.grammar, dict.fromkeys(curve.grammar_seeds))) or rhm, sizes, name)
+
+
 def compare_theory(curve: MeasuredCurve) -> dict[str, Score]:
-    """The score of each of `theory.CURVES`. Empty if the curve's model is unknown or no point counts."""
+    """The score of each theory curve of the task. Empty if the model is unknown or no point counts."""
     curve = curve.coarsened(100)
-    rhm = curve.known_rhm if curve.task == "class" else None
+    rhm = curve.known_rhm
     if rhm is None or not (counted := curve.usable & (curve.mean > SMALLEST_ERROR)).any():
         return {}
     scores = {}
-    for name in theory.CURVES:
+    last_token = curve.task == "last_token"
+    for name in LAST_TOKEN_CURVES if last_token else theory.CURVES:
         try:
-            scores[name] = score(theory.predict(rhm, curve.sizes[counted], curve=name), curve.mean[counted])
+            sizes = curve.sizes[counted]
+            predicted = (
+                predicted_loss(curve, rhm, sizes, name) if last_token else theory.predict(rhm, sizes, name)
+            )
+            scores[name] = score(predicted, curve.mean[counted])
         except InputError as error:
             scores[name] = Score(None, None, 0, 0, str(error))
     return scores

@@ -38,19 +38,27 @@ def derive(
     layer: Annotated[str | None, Option("--layer", metavar="N", help="The Zipf layer.")] = None,
     probabilities: options.Probabilities = None,
     laws: options.Laws = None,
+    task: options.Task = "class",
     order: Annotated[int, Option(metavar="N", help="Order of the series; 1 is the power law.")] = 2,
     format: Annotated[str, Option(metavar="NAME", help="text, latex or markdown.")] = "text",
     as_json: options.Json = False,
 ) -> None:
     """Derive the learning curve and check each step. Parameters that are left out stay symbols."""
     from zipf_rhm.theory.derivation.rendering import FORMATS
+    from zipf_rhm.theory.grammar.tasks import as_task
     from zipf_rhm.theory.learning_curve import LearningCurve
 
     require_choice("--format", format, FORMATS)
     arguments = options.model_arguments(
         probabilities, n_c=n_c, v=v, m=m, s=s, L=L, a=a, layer=layer, laws=laws
     )
-    derivation = LearningCurve(**arguments).derive(order)
+    curve = LearningCurve(**arguments)
+    if as_task(task).name == "last_token":
+        from zipf_rhm.theory.derivation.last_token import derive_last_token
+
+        derivation = derive_last_token(curve)
+    else:
+        derivation = curve.derive(order)
     if as_json:
         options.print_json({"passed": derivation.passed, "steps": [record(step) for step in derivation]})
     else:

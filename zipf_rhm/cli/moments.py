@@ -21,6 +21,13 @@ Method = Annotated[str, Option("--method", metavar="NAME", help="closed, enumera
 Rank = Annotated[str | None, Option("--rank", metavar="K", help="Given that mu is a rule of rank K, from 1.")]
 Unit = Annotated[str, Option("--unit", metavar="NAME", help="What mu is: a tuple, or one symbol.")]
 Level = Annotated[str, Option("--level", metavar="N", help="The level of mu; 0 holds the tokens.")]
+Ancestor = Annotated[
+    str | None,
+    Option("--ancestor", metavar="N", help="For last_token: the level of its common ancestor with mu."),
+]
+Position = Annotated[
+    str | None, Option("--position", metavar="N", help="For last_token: the place of mu, from 0, instead.")
+]
 Effort = Annotated[str, Option("--effort", metavar="X", help="Let enumerate work X times as long.")]
 Samples = Annotated[
     str | None, Option("--samples", metavar="N", help="Grammars for sample.  [default: up to 20000]")
@@ -42,37 +49,48 @@ def moments(
     layer: options.Layer = None,
     probabilities: options.Probabilities = None,
     laws: options.Laws = None,
+    task: options.Task = "class",
     method: Method = "closed",
     rank: Rank = None,
     unit: Unit = "tuple",
     level: Level = "0",
+    ancestor: Ancestor = None,
+    position: Position = None,
     effort: Effort = "1",
     samples: Samples = None,
     seed: Seed = "0",
     out: Out = None,
     json: options.Json = False,
 ) -> None:
-    """Means and variances, over grammars, of the correlations between the label and a tuple mu."""
+    """Means and variances, over grammars, of the correlations between the target and a tuple mu."""
     from zipf_rhm.theory import correlations
 
     rhm = options.model(probabilities, n_c=n_c, v=v, m=m, s=s, L=L, a=a, layer=layer, laws=laws)
-    result = correlations.moments(
-        rhm, method, rank=rank, unit=unit, level=level, effort=effort, samples=samples, seed=seed
-    )
-    visible = correlations.detectability(rhm, rank, unit=unit, level=level)
+    where: dict[str, Any] = {
+        "unit": unit,
+        "level": level,
+        "task": task,
+        "ancestor": ancestor,
+        "position": position,
+    }
+    result = correlations.moments(rhm, method, rank=rank, effort=effort, samples=samples, seed=seed, **where)
+    visible = correlations.detectability(rhm, rank, **where)
     if out is not None:
         _draw(result, seed, out)
     if json:
         options.print_json(result.to_dict() | visible.to_dict())
     else:
-        _print_table(result, visible)
+        _print_table(result, visible, where)
 
 
 def _draw(result: "Moments", seed: str, folder: Path) -> None:
-    from zipf_rhm.validation.signal_noise import measure_signal_noise, save_signal_noise
+    from zipf_rhm.validation.reporting.signal_noise_plot import save_signal_noise
+    from zipf_rhm.validation.signal_noise import measure_signal_noise
 
-    if (result.unit, result.level) != ("tuple", 0):
-        raise InputError("the figure shows tuples of tokens: leave out --unit and --level, or --out.")
+    if (result.unit, result.level, result.ancestor) != ("tuple", 0, None):
+        raise InputError(
+            "the figure shows tuples of tokens and the label: leave out --unit, --level and --task, or --out."
+        )
     measured = measure_signal_noise(
         result.rhm, ranks=None if result.rank is None else [result.rank], seed=seed
     )
@@ -88,7 +106,7 @@ def _decimal(value: Any, digits: int = 6) -> str:
     return f"{float(value):.{digits}g}"
 
 
-def _print_table(result: "Moments", visible: "Detectability") -> None:
+def _print_table(result: "Moments", visible: "Detectability", where: dict[str, Any]) -> None:
     from rich.console import Console
     from rich.table import Table
 
@@ -97,7 +115,8 @@ def _print_table(result: "Moments", visible: "Detectability") -> None:
     from zipf_rhm.theory.correlations.ensemble import QUANTITIES
 
     errors = result.standard_errors or {}
-    table = Table("quantity", "value", "std. error" if errors else "exactly", "paper", "ratio", box=None)
+    of_label, beside = result.ancestor is None, ("paper", "ratio") if visible.paper else ()
+    table = Table("quantity", "value", "std. error" if errors else "exactly", *beside, box=None)
 
     def add(title: str, value: Any, paper: Any = None, error: float | None = None) -> None:
         detail = ""
@@ -107,36 +126,46 @@ def _print_table(result: "Moments", visible: "Detectability") -> None:
             short = max(value.numerator, value.denominator) < LONGEST_FRACTION
             detail = str(value) if short else "(long)"
         ratio = _decimal(Fraction(value) / paper, 3) if paper and value not in (None, math.inf) else ""
-        table.add_row(title, _decimal(value), detail, "" if paper is None else _decimal(paper), ratio)
+        table.add_row(title, _decimal(value), detail, *([_decimal(paper), ratio] if paper else []))
 
     for name in QUANTITIES:
-        add(name, getattr(result, name), visible.paper.get(name), errors.get(name))
+        if of_label or getattr(result, name) is not None:
+            add(name, getattr(result, name), visible.paper.get(name), errors.get(name))
     table.add_row()
     add("noise x P", visible.noise)
     add("noise_floor x P", visible.noise_floor)
     for name, title in (("posterior_variance", "~{}"), ("posterior_noise", "~{} x P")):
-        add(title.format(name), visible.linearised.get(name), visible.paper.get(name))
+        if of_label:
+            add(title.format(name), visible.linearised.get(name), visible.paper.get(name))
     add("threshold", visible.threshold, visible.paper.get("threshold"))
     if result.rank is None and result.unit == "tuple":
         for rank in sorted({1, min(2, result.rhm.m), result.rhm.m}):
-            rule = detectability(result.rhm, rank, level=result.level)
+            rule = detectability(result.rhm, rank, **where)
             add(f"threshold, rank {rank}", rule.threshold, rule.paper.get("threshold"))
 
     given = "" if result.rank is None else f", given that it is a rule of rank {result.rank}"
     drawn = f", {result.samples} of them drawn" if errors else ""
     digits = log10_grammar_count(result.rhm)
     count = result.grammar_count if digits < 20 else f"10^{digits:.1f}"
+    target = "the label" if of_label else "the last token"
+    place = "" if of_label else f" at position {result.position} (common ancestor at level {result.ancestor})"
+    if visible.threshold is None:
+        print(f"mu is not correlated with {target} in any grammar.\n")
+    else:
+        print(f"mu's correlation with {target} rises above the noise at P = {_decimal(visible.threshold)}.\n")
     print(f"{result.rhm}: {count} grammars{drawn}")
-    print(f"mu is a {result.unit} of level {result.level}{given}. Method: {result.method}.\n")
+    print(f"mu is a {result.unit} of level {result.level}{place}{given}. Method: {result.method}.\n")
     Console(width=110, highlight=False).print(table)
-    print("\nThe second block is in closed form. ~ marks an approximation: P(mu) is replaced by its mean.")
-    print("threshold is the P at which noise_floor meets connected_variance, the signal.")
+    print("\nthreshold is the P at which noise_floor meets connected_variance, the signal.")
+    print("The second block is in closed form.")
+    if of_label:
+        print("~ marks an approximation: P(mu) is replaced by its mean.")
     if not errors:
         print("--json gives every exact value in full. A value with no fraction beside it is rounded.")
     if visible.paper:
         print("ratio is value / paper. The paper's values are of leading order, with uniform rules above")
         print("layer 1. Its posterior variance, and its noise without a rank, are those of one token.")
-    if result.posterior_mean is None:
+    if of_label and result.posterior_mean is None:
         print("n/a: mu never occurs, so the posterior is undefined.")
-    elif result.posterior_variance is None or result.support_probability is None:
+    elif of_label and None in (result.posterior_variance, result.support_probability):
         print("n/a: no closed form here. Use --method enumerate or --method sample.")

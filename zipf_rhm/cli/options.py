@@ -42,6 +42,7 @@ Laws = Annotated[
         "1:mandelbrot:a=1:q=3, 1:geometric:r=1/2, 1:cutoff:a=1:K=50 or 1:listed:0.8,0.2.",
     ),
 ]
+Task = Annotated[str, Option(metavar="NAME", help="class or last_token.")]
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run on.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]

@@ -11,13 +11,13 @@ GRID_POINTS = 25
 
 def predict_last_token(arguments: dict[str, Any], P: str | None, curve: str, *, as_json: bool) -> None:
     from zipf_rhm.exact_numbers import as_fraction
-    from zipf_rhm.theory.correlations import last_token_curve as curves
+    from zipf_rhm.theory.correlations import last_token_loss
     from zipf_rhm.theory.correlations.last_token_exponent import last_token_advice, last_token_exponent
     from zipf_rhm.theory.grammar.rhm import RHM
 
-    require_choice("--curve", curve, curves.LAST_TOKEN_CURVES)
+    require_choice("--curve", curve, last_token_loss.LAST_TOKEN_CURVES)
     rhm = RHM(**arguments)
-    thresholds = curves.last_token_thresholds(rhm)
+    thresholds = last_token_loss.last_token_thresholds(rhm)
     if P is None:
         reached = thresholds[thresholds < 1e300]
         last = math.ceil(2 * math.log10(reached.max(initial=100)))
@@ -25,9 +25,9 @@ def predict_last_token(arguments: dict[str, Any], P: str | None, curve: str, *, 
         sizes = sizes[:: len(sizes) // GRID_POINTS + 1]
     else:
         sizes = [as_fraction("P", size) for size in options.split_list("--P", P)]
-    grammars = curves.grammars_of(rhm)
-    entropies = curves.mean_entropies(grammars)
-    excess = curves.excess_loss(rhm, entropies, sizes, curve).tolist()
+    grammars = last_token_loss.grammars_of(rhm)
+    entropies = last_token_loss.mean_entropies(grammars)
+    excess = last_token_loss.excess_loss(rhm, entropies, sizes, curve).tolist()
     beta, advice, bayes_loss = last_token_exponent(rhm), last_token_advice(rhm), float(entropies[-1])
     first = [size if size < math.inf else None for size in thresholds.min(axis=1).tolist()]
     points = [

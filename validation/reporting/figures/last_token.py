@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from zipf_rhm import theory
 from zipf_rhm.arrays import FloatArray
 from zipf_rhm.errors import InputError
+from zipf_rhm.theory.correlations.last_token_loss import mean_entropies
 from zipf_rhm.validation.fitting.analysis import Analysis
+from zipf_rhm.validation.fitting.comparison import predicted_loss
 from zipf_rhm.validation.measured import MeasuredCurve
 from zipf_rhm.validation.reporting.charts import Chart, Figure, Line, Mark, Math, Points, span
 from zipf_rhm.validation.reporting.contents import Contents
@@ -17,18 +18,15 @@ from zipf_rhm.validation.reporting.curve_marks import SIZE_LABEL, axis_labels, m
 PLACE = 15
 
 
-def mean_entropies(curve: MeasuredCurve) -> FloatArray:
+def own_entropies(curve: MeasuredCurve) -> FloatArray:
     """H_0 to H_L, averaged over the grammars of the curve's own runs."""
     if not (curve.task == "last_token" and (rhm := curve.known_rhm) and curve.grammar_seeds):
         raise InputError(f"{curve.label} has no entropies: they need stored runs of the last-token task.")
-    levels = range(rhm.L + 1)
-    grammars = map(rhm.grammar, dict.fromkeys(curve.grammar_seeds))
-    entropies = [[theory.last_token_entropy(one, level) for level in levels] for one in grammars]
-    return np.asarray(np.mean(entropies, axis=0))
+    return mean_entropies(list(map(rhm.grammar, dict.fromkeys(curve.grammar_seeds))))
 
 
 def entropies_chart(curve: MeasuredCurve) -> Chart:
-    entropies, used = mean_entropies(curve), curve.counts > 0
+    entropies, used = own_entropies(curve), curve.counts > 0
     loss, bars = curve.mean[used] + entropies[-1], curve.standard_error[used]
     marks: list[Mark] = [
         Points(curve.sizes[used], loss, series=0, y_range=(loss - bars, loss + bars), joined=True)
@@ -47,6 +45,10 @@ def excess_chart(found: Analysis) -> Chart:
         height = np.mean(np.log(curve.mean[used]) + beta * np.log(curve.sizes[used]))
         sizes, name = span(curve.sizes[used], 2), Math(rf"slope $\beta$ = {beta:.3f}")
         marks.append(Line(sizes, np.exp(height - beta * np.log(sizes)), name=name, dashes=2))
+    if (rhm := curve.known_rhm) and beta:
+        with contextlib.suppress(InputError):  # where the grammars are too large
+            predicted = predicted_loss(curve, rhm, sizes := span(curve.sizes), "softened")
+            marks.append(Line(sizes, predicted.clip(min=1e-300), name="theory, nothing fitted", dashes=1))
     return Chart(marks, [curve.label], *axis_labels([curve]))
 
 
