@@ -32,9 +32,7 @@ MISSING = {
 SUFFIXES = {"": 0, "%": -2, "k": 3, "K": 3, "M": 6, "m": 6, "B": 9, "b": 9, "G": 9, "T": 12}
 NUMBER = re.compile(r"([+-]?)([\d.,]*\d[.,]?)(?:(?:[eE]|[x*\u00d7]10\^)([+-]?\d{1,3}))?([%kKMmBbGT]?)")
 DIGITS = re.compile(r"[0-9]+")
-PLAIN_DECIMAL, PLAIN_COMMA = (
-    re.compile(rf"-?[0-9]+(?:[{mark}][0-9]+)?(?:[eE][-+]?[0-9]+)?") for mark in ".,"
-)
+PLAIN_DECIMAL = re.compile(r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 POWER = re.compile(r"(\d{1,9})(\^|\*\*|/)(-?\d{1,9})")
 GROUPED = re.compile(r"[1-9]\d{0,2}([.,])(?:\d{2,3}\1)*\d{3}")
 DIGIT_GAP = re.compile(r"(?<=\d)[\s_'\u2019](?=\d{3}(?!\d))|\s+(?=[%a-zA-Z\u00d7])|(?<=[x\u00d7])\s+|^'")
@@ -120,15 +118,19 @@ def parse_column(
     if points_are_decimal and column.dtype.kind == "O":
         with contextlib.suppress(ValueError, TypeError):
             return column.astype(float)
-    if pd.api.types.infer_dtype(column, skipna=False) == "string":
+    if pd.api.types.infer_dtype(column) == "string":
         with contextlib.suppress(ValueError, TypeError, OverflowError):
             return column.astype(np.int64).astype(float)
+        if own == {","} and not counts and "." not in "".join(written := column.fillna("nan").tolist()):
+            with contextlib.suppress(ValueError):
+                floats = [float(cell.replace(",", ".")) for cell in written]
+                return pd.Series(floats, index=column.index, name=column.name)
     codes, distinct = pd.factorize(column)
     cells = distinct.tolist()
     # Most cells are plain, and reading those one by one with all the rules would be slow.
-    plain = PLAIN_DECIMAL if points_are_decimal else PLAIN_COMMA if own == {","} and not counts else DIGITS
+    plain = PLAIN_DECIMAL if points_are_decimal else DIGITS
     values = {
-        cell: float(cell.replace(",", ".") if isinstance(cell, str) else cell)
+        cell: float(cell)
         for cell in cells
         if (plain.fullmatch(cell) if isinstance(cell, str) else isinstance(cell, int | float))
     }
@@ -175,6 +177,18 @@ def numbers_in(column: "pd.Series[Any]") -> "pd.Series[float]":
 
 def is_fractional(column: "pd.Series[Any]") -> bool:
     return bool((numbers_in(sample(column)) % 1).any())
+
+
+def holds_numbers(column: "pd.Series[Any]") -> bool:
+    cells = sample(column)
+    cells = cells[[str(cell).strip().lower() not in MISSING for cell in cells]]
+    return column.dtype.kind in "Ofiu" and 2 * numbers_in(cells).count() > len(cells)
+
+
+def is_measured(column: "pd.Series[Any]") -> bool:
+    """Whether it holds results, which seldom repeat, and not settings (a heuristic)."""
+    cells = sample(column)
+    return cells.nunique() > min(len(cells) / 2, 12) and holds_numbers(column)
 
 
 def parse_sizes(name: str, sizes: Any) -> "pd.Series[float]":

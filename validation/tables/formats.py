@@ -87,7 +87,7 @@ def from_object(data: dict[str, Any]) -> pd.DataFrame:
     else:
         table = pd.DataFrame(lists or data)
     # The keys of {"100": 0.5, "1000": 0.2} are sizes. Those that pandas writes number the rows.
-    keys = pd.to_numeric(table.index, errors="coerce")
+    keys = pd.to_numeric(table.index.to_series(), errors="coerce")
     has_sizes = any(dtype.kind == "i" for dtype in table.dtypes) or any(size_rank(str(c)) == 0 for c in table)
     return (
         table.rename_axis("size")

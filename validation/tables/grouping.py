@@ -12,8 +12,8 @@ from zipf_rhm.errors import InputError
 from zipf_rhm.theory.grammar.hierarchy import SIZES
 from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.validation.tables import names
-from zipf_rhm.validation.tables.cells import is_fractional, parse_column
-from zipf_rhm.validation.tables.columns import Columns, holds_numbers
+from zipf_rhm.validation.tables.cells import holds_numbers, is_fractional, is_measured, parse_column
+from zipf_rhm.validation.tables.columns import Columns
 from zipf_rhm.validation.tables.factors import Factor, Grouping, count_within
 from zipf_rhm.validation.tables.influence import find_confounders, separates_curves
 from zipf_rhm.validation.tables.limits import require_within
@@ -51,7 +51,7 @@ def group_runs(
     found = Grouping(runs, pd.factorize(runs["P"])[0], np.zeros(len(runs), dtype=int))
     if "column" in runs:
         wide = runs["column"].cat
-        found.split("column", Factor(wide.codes.to_numpy(np.int64), list(wide.categories)))
+        found.split("column", Factor(np.asarray(wide.codes, dtype=np.int64), list(wide.categories)))
     for name, column in named.items():
         if column in columns.by or (columns.size_is_P and (own or (has_grammar and name in RHM.COLUMNS))):
             found.split(name, factors[name])
@@ -79,9 +79,9 @@ def group_runs(
 
 def with_defaults(table: pd.DataFrame) -> pd.DataFrame:
     """Rows pasted from an older runs.csv lack the newer settings."""
-    newer = [f for f in fields(Recipe) if f.default not in (None, MISSING) and f.name in table]
-    lacking = [f for f in newer if table[f.name].hasnans]
-    return table.assign(**{f.name: table[f.name].astype(object).fillna(f.default) for f in lacking})
+    newer: dict[str, Any] = {f.name: f.default for f in fields(Recipe) if f.default not in (None, MISSING)}
+    lacking = [name for name in newer if name in table and table[name].hasnans]
+    return table.assign(**{name: table[name].astype(object).fillna(newer[name]) for name in lacking})
 
 
 def require_numeric_grammar(table: pd.DataFrame, columns: Columns) -> None:
@@ -97,7 +97,10 @@ def is_outcome(column: "pd.Series[Any]") -> bool:
     if name in OUTCOMES or names.mentions(name, names.BOOKKEEPING, "per"):
         return True
     metric = names.mentions(name, f"{names.MEASURE}$", "norm", names.AVERAGE) or " - " in name
-    return (metric or (names.is_spread(name) and is_fractional(column))) and holds_numbers(column)
+    if not (metric or (names.is_spread(name) and is_fractional(column))):
+        return False
+    # A few values under such a name, as 4 and 8 under 'bits', are a setting.
+    return is_measured(column) or (names.mentions(name, names.TRAINING) and holds_numbers(column))
 
 
 def split_by_names(

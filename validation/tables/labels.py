@@ -102,11 +102,11 @@ def telling_columns(groups: Sequence[Group], traits: Sequence[Traits]) -> list[s
 
     varying = [name for name in traits[0] if count(traits, name) > 1]
     varying = [name for name in varying if name not in groups[0] or count(groups, name) > 1]
-    if all(group.get("trainer_version") not in (None, TRAINER_VERSION) for group in groups):
-        # An earlier trainer had other defaults, which depended on these.
-        causes = ("L", "network", "protocol")
-        settings = [name for name in RECIPE if name not in causes]
-        return [n for n in varying if n not in settings or count(traits, *causes, n) > count(traits, *causes)]
+    converged = [group for group in groups if group.get("protocol") == "converged"]
+    if any(group.get("trainer_version") not in (None, TRAINER_VERSION) for group in converged):
+        # An earlier trainer had other defaults for these settings, which followed from the causes.
+        changed, causes = ("rate", "precision", "test_size"), ("L", "network", "protocol", "trainer_version")
+        return [n for n in varying if n not in changed or count(traits, *causes, n) > count(traits, *causes)]
     return varying
 
 

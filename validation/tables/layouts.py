@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from zipf_rhm.validation.tables import names
-from zipf_rhm.validation.tables.cells import numbers_in
-from zipf_rhm.validation.tables.columns import Wanted, holds_numbers
+from zipf_rhm.validation.tables.cells import holds_numbers, numbers_in
+from zipf_rhm.validation.tables.columns import Wanted
 from zipf_rhm.validation.tables.limits import require_shape
 
 LEAST_SIZES = 3

@@ -78,7 +78,8 @@ def from_run_folder(path: Path) -> pd.DataFrame:
 def from_arrays(sizes: Any, errors: ArrayLike, size_axis: int | None) -> pd.DataFrame:
     """The axis of `errors` that runs over the sizes is found by its length, unless both have that length."""
     try:
-        P, error = np.ma.asarray(sizes), np.ma.asarray(errors)
+        P: Any = np.ma.asarray(sizes)
+        error: Any = np.ma.asarray(errors)
     except ValueError:
         raise InputError("the rows of errors differ in length: fill missing runs with NaN.") from None
     if size_axis not in (None, 0, 1, -1):
@@ -99,7 +100,7 @@ def from_arrays(sizes: Any, errors: ArrayLike, size_axis: int | None) -> pd.Data
     require_shape(error.size, 3)
     position = np.indices(error.shape).reshape(error.ndim, -1)
     P = P[position[axes[0]]]
-    values: Any = np.ma.masked_where(np.ma.getmaskarray(P), error.ravel())
+    values = np.ma.masked_where(np.ma.getmaskarray(P), error.ravel())
     table = pd.DataFrame({"P": pd.Series(P), "error": pd.Series(values)})
     if len(position) == 1:
         return table.rename_axis("entry")

@@ -1,6 +1,7 @@
 """What the name of a column says about it. All of this is heuristic, and an option overrides it."""
 
 import re
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 NAMESPACE = re.compile(r"^(?:params|metrics|config|summary|hparams|tags)[./]|^param_")
@@ -140,6 +141,12 @@ def measure_rank(name: str) -> int | None:
     if not mentions(metric, MEASURE):
         return None
     return 2 if mentions(metric, TRAINING) else 1
+
+
+def best_ranked(free: Sequence[str], rank: Callable[[str], int | None]) -> list[str]:
+    ranks = {name: found for name in free if (found := rank(name)) is not None}
+    least = min(ranks.values(), default=None)
+    return [name for name, found in ranks.items() if found == least]
 
 
 def is_error(name: str) -> bool:

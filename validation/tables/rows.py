@@ -1,5 +1,6 @@
 """The rows that count: those that pass the user's filter, and are neither summaries nor unfinished runs."""
 
+import contextlib
 import operator
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -68,13 +69,20 @@ def filtered(table: pd.DataFrame, where: Where, notes: list[str]) -> pd.DataFram
     return table
 
 
+def words_matching(column: "pd.Series[Any]", pattern: str) -> BoolArray:
+    # A long column of numbers converts much faster than it is searched.
+    with contextlib.suppress(ValueError, TypeError):
+        column = column.astype(float)
+    return cells_matching(column, pattern)
+
+
 def without_summaries(table: pd.DataFrame, columns: Columns, notes: list[str]) -> pd.DataFrame:
     """Spreadsheets end in totals and means, which are not runs. A model may well be called 'mean', though."""
     summaries = np.zeros(len(table), dtype=bool)
     for name in (columns.size, *columns.seeds):
-        summaries |= cells_matching(table[name], SUMMARY)
+        summaries |= words_matching(table[name], SUMMARY)
     for name in {table.columns[0], *columns.labels, *columns.by} - {columns.size, *columns.measures}:
-        summaries |= cells_matching(table[name], TOTAL)
+        summaries |= words_matching(table[name], TOTAL)
     if not summaries.any():
         return table
     notes.append(f"Skipped as a summary of other rows: {name_rows(table.index[summaries])}.")

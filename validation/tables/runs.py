@@ -22,7 +22,7 @@ def measured_runs(table: pd.DataFrame, columns: Columns, notes: list[str]) -> pd
     """
     size = table[columns.size]
     marks = set[str]().union(*(decimal_marks(table[name]) for name in columns.measures))
-    sizes = parse_column(size, marks, counts=True).to_numpy(np.float64)
+    sizes = np.asarray(parse_column(size, marks, counts=True))
     require_in_range(size, sizes, "sizes are fitted by their logarithms, so give the raw values")
     marks = marks or decimal_marks(size)
     failed = failures(table, columns, notes)
@@ -116,7 +116,7 @@ def with_excess_loss(
     table: pd.DataFrame, columns: Columns, errors: FloatArray, marks: set[str]
 ) -> FloatArray:
     """The test loss less the Bayes loss, where the task is the last token. Noise can make it negative."""
-    loss, bayes = (parse_column(table[name], marks).to_numpy(np.float64) for name in LOSSES)
+    loss, bayes = (np.asarray(parse_column(table[name], marks)) for name in LOSSES)
     for name, values in zip(LOSSES, (loss, bayes), strict=True):
         require_in_range(table[name], values, "give the plain cross-entropy")
     rows = last_token_rows(table, columns) | (columns.measures[0] == LOSSES[0])

@@ -21,6 +21,7 @@ HEADER_LINES = 100
 SPARE_COLUMNS = 20
 SEPARATORS = ("\t", ";", ",", "|", " ")
 BLANK = ' \t,;|"'
+LONG_DECIMAL = re.compile(r"-?\d+\.\d{6,}(?:e[-+]\d+)?")
 COMMENT = re.compile(r" *(?:#(?:[ #]|$)|```|[|:][|: ]*---[-|: ]*$|---[-|: ]*$)")  # with Markdown's rules
 
 
@@ -77,7 +78,7 @@ def is_numbers(cells: list[str], count: int) -> bool:
 
 
 def from_text(text: str, score: HeaderScore, notes: list[str]) -> pd.DataFrame:
-    """Every cell as text or NaN, indexed by line number."""
+    """Every cell as text, a float or NaN, indexed by line number."""
     try:
         return parse_text(text, score, notes)
     except (csv.Error, pd.errors.ParserError) as error:
@@ -98,11 +99,15 @@ def parse_text(text: str, score: HeaderScore, notes: list[str]) -> pd.DataFrame:
     # Spare columns catch the cells beyond the header.
     widest = max(map(str.count, body, repeat(separator)), default=0) + 1
     width = min(max(len(header), widest), len(header) + SPARE_COLUMNS)
+    # Cells stay text until their meaning is known. Long decimals have only one, and are costly as text.
+    leading = split_line(next(filter(None, body), ""), separator)
+    floats = {i for i, cell in enumerate(leading) if LONG_DECIMAL.fullmatch(cell)}
     cells = pd.read_csv(
-        io.BytesIO("\n".join([separator.join("x" * width), *body]).encode()),
+        io.BytesIO("\n".join([separator.join("0" * width), *body]).encode()),
         sep=r"\s+" if separator == " " else separator,
         header=None,
-        dtype=object,
+        dtype={i: object for i in range(width) if i not in floats},
+        low_memory=False,
         keep_default_na=False,
         na_values=[""],
         skip_blank_lines=False,

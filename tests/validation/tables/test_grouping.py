@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from zipf_rhm import validation
+from zipf_rhm import InputError, validation
 
 
 def losses(params, tokens, name="params"):
@@ -61,6 +61,13 @@ def test_columns_that_do_not_bear_on_the_error_leave_the_curve_whole():
         )
         (curve,) = validation.read_curves(harmless).curves
         assert (len(curve.sizes), curve.confounders) == (24, ())
+
+
+def test_a_setting_with_the_name_of_a_metric_is_not_averaged_over(frame):
+    runs = pd.concat(frame.assign(bits=bits, error=frame.error / bits) for bits in (4, 8))
+    with pytest.raises(InputError, match="differ in 'bits'"):
+        validation.read_curves(runs)
+    assert len(validation.read_curves(runs, by="bits").curves) == 2
 
 
 def test_the_runs_of_a_tracker_are_curves_unless_a_seed_makes_them_repeats(frame):
