@@ -1,10 +1,13 @@
 """Faults planted in the grammar code, each with the properties that must catch it."""
 
+import functools
+import math
 import random
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
 
 from zipf_rhm import RHM, Grammar, testing
 from zipf_rhm.testing import grammars, rhms, seeds
@@ -89,7 +92,7 @@ def saving_drops_the_layer(patch):
 def test_a_property_holds_until_the_fault_is_planted(monkeypatch, plant, name, message):
     models = rhms(max_sentences=400, exact=True) if name in ("Eq. 5", "normalisation") else rhms()
 
-    @settings(phases=["generate"], report_multiple_bugs=False)
+    @settings(phases=[Phase.generate], report_multiple_bugs=False)
     @given(grammars(models), seeds())
     def holds(grammar, seed):
         PROPERTIES[name](grammar, seed)
@@ -124,11 +127,12 @@ def own_draw(rhm, seed):
     return [np.transpose(np.unravel_index(c, [rhm.v] * rhm.s)).reshape(-1, rhm.m, rhm.s) for c in codes]
 
 
-def own_sample(rhm, rules, P, seed):
+def own_sample(rhm, rules, P, seed, fault=lambda ranks, parents, top: ranks):
     rng = np.random.default_rng(seed)
     level = labels = rng.integers(rhm.n_c, size=(P, 1))
     for table, f in zip(rules[::-1], rhm.probabilities[::-1], strict=True):
-        level = table[level, rng.choice(rhm.m, size=level.shape, p=f)].reshape(P, -1)
+        ranks = fault(rng.choice(rhm.m, size=level.shape, p=f), level, level is labels)
+        level = table[level, ranks].reshape(P, -1)
     return level, labels[:, 0]
 
 
@@ -141,3 +145,42 @@ def test_a_correct_outside_generator_passes_and_a_mislabelling_one_fails():
 
     with pytest.raises(AssertionError, match="wrong label"):
         testing.check_generator(own_draw, mislabelled)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        lambda ranks, parents, top: parents if top else ranks,
+        lambda ranks, parents, top: np.sort(ranks, axis=1),
+        # Any two of the four ranks are independent here, so only whole sentences can tell.
+        lambda ranks, parents, top: (
+            np.c_[ranks[:, 1:], ranks[:, 1:].sum(1) % 2] if ranks.shape[1] == 4 else ranks
+        ),
+    ],
+    ids=["the top rank is the label", "sorted ranks", "a parity"],
+)
+def test_dependent_choices_are_caught_though_each_follows_its_law(fault):
+    rhm, faulty = RHM(m=2, L=3, a=-1), functools.partial(own_sample, fault=fault)
+    testing.check_rank_law(rhm, rules := own_draw(rhm, 0), faulty(rhm, rules, 2000, 0)[0])
+    with pytest.raises(AssertionError, match=r"(pairs of .*|whole sentences) do not follow"):
+        testing.check_generator(own_draw, faulty, st.just(rhm))
+
+
+def test_an_exponent_of_1_1_for_1_is_caught_in_the_model_that_shows_it_least():
+    def faulty(rhm, *arguments):
+        return own_sample(rhm.replace(a=1.1), *arguments)
+
+    with pytest.raises(AssertionError, match="ranks of layer 1"):
+        testing.check_generator(own_draw, faulty, st.just(RHM(m=2, L=1)), examples=1)
+
+
+@pytest.mark.parametrize("p", [[0.5, 0.5], [0.9, 0.099, 0.001]])
+def test_the_evidence_has_mean_one_for_correct_counts_which_bounds_false_alarms(p):
+    total, n = 0.0, 9
+    for counts in np.ndindex(*[n + 1] * len(p)):
+        if sum(counts) == n:
+            chance = math.factorial(n) * math.prod(
+                x**c / math.factorial(c) for x, c in zip(p, counts, strict=True)
+            )
+            total += chance * math.exp(testing._log_evidence(np.array(counts), np.array(p)))
+    assert total == pytest.approx(1)

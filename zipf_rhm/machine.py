@@ -36,6 +36,10 @@ def free_memory() -> int:
                 room = int((group / limit).read_text()) - int((group / usage).read_text())
                 counts = dict(map(str.split, (group / "memory.stat").read_text().splitlines()))
                 free.append(room + sum(int(counts.get(name, 0)) for name in cached))
+    with suppress(AttributeError):  # `ulimit -v`, which psutil reads on Linux and FreeBSD
+        process = psutil.Process()
+        if (addresses := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+            free.append(addresses - process.memory_info().vms)
     return max(0, min(free))
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import given, note, settings
 from hypothesis import strategies as st
 from numpy.typing import ArrayLike
 from scipy import special
@@ -22,9 +22,16 @@ from zipf_rhm.errors import InputError
 from zipf_rhm.theory.correlations import correlation_tables, grammar_count
 from zipf_rhm.theory.correlations.distribution import TABLES
 from zipf_rhm.theory.grammar.grammar import Grammar
+from zipf_rhm.theory.grammar.laws import RuleLaw
 from zipf_rhm.theory.grammar.rhm import RHM
+from zipf_rhm.theory.grammar.trees import Trees
 
-FALSE_ALARM = 1e-9  # the chance that correct code fails one statistical comparison
+FALSE_ALARM = 1e-9  # a bound on the chance that correct code fails one comparison of counts
+SMALL_SAMPLE = 2000
+# At m = 2, where it is hardest to see, a = 1.1 in place of 1 is then 12 standard errors away.
+LARGE_SAMPLE_CHOICES = 200_000
+USUAL_MODELS = (RHM(m=3, a=1, layer=1), RHM(m=3, a=1, layer=2), RHM(m=2, L=3, a=2, layer=2))
+MAX_PAIRED_CHOICES = 16  # counted from the label down
 RATIONAL_EXPONENTS = (1, 2, 0, -1, 3, "inf")
 OTHER_EXPONENTS = ("1/2", "-1/2", "7/3")
 
@@ -85,23 +92,42 @@ def check_generator(
 ) -> None:
     """Run the checks on plain arrays against your own generator, over many models.
 
-    `draw(rhm, seed)` gives rules, and `sample(rhm, rules, P, seed)` gives (P, s^L) tokens and P labels.
+    `draw(rhm, seed)` gives rules, and `sample(rhm, rules, P, seed)` gives (P, s^L) tokens and P labels. Each
+    model gets a small sample. Then each rule law that came up gets one that shows an error of 0.1 in a = 1.
     """
+    cheapest: dict[RuleLaw, RHM] = {}
+
+    def check_sample(rhm: RHM, rules: Rules, P: int, seed: int) -> None:
+        tokens, labels = sample(rhm, rules, P, seed)
+        shapes = np.shape(tokens), np.shape(labels)
+        _require(shapes == ((P, rhm.length), (P,)), f"P = {P} gave tokens and labels of the shapes {shapes}")
+        check_labels(rhm, rules, tokens, labels)
+        check_rank_law(rhm, rules, tokens)
+        check_sentence_law(rhm, rules, tokens)
 
     @settings(
         max_examples=examples, derandomize=True, deadline=None, database=None, report_multiple_bugs=False
     )
     @given(rhms(zipf=True) if models is None else models, seeds())
     def holds(rhm: RHM, seed: int) -> None:
+        note(f"For {rhm}, P = {SMALL_SAMPLE} and seed {seed}.")
         rules = draw(rhm, seed)
         check_unambiguous(rhm, rules)
         check_seeding(lambda other: draw(rhm, other), seed)
-        tokens, labels = sample(rhm, rules, 2000, seed)
-        check_labels(rhm, rules, tokens, labels)
-        check_rank_law(rhm, rules, tokens)
+        check_sample(rhm, rules, SMALL_SAMPLE, seed)
         check_seeding(lambda other: sample(rhm, rules, 20, other), seed)
+        if rhm.m > 1:
+            law = rhm.law(rhm.rare_layer)
+            cheapest[law] = min(cheapest.get(law, rhm), rhm, key=lambda model: model.s**model.rare_layer)
 
     holds()
+    for rhm in (*cheapest.values(), *(USUAL_MODELS if models is None else ())):
+        P = max(SMALL_SAMPLE, LARGE_SAMPLE_CHOICES // rhm.choices(rhm.rare_layer))
+        try:
+            check_sample(rhm, draw(rhm, 0), P, 0)
+        except AssertionError as failure:
+            failure.add_note(f"For {rhm}, P = {P} and seed 0.")
+            raise
     check_uniform_draws(RHM(m=2, L=2), draw)
 
 
@@ -124,12 +150,36 @@ def check_labels(rhm: RHM, rules: Rules, tokens: ArrayLike, labels: ArrayLike) -
 
 def check_rank_law(rhm: RHM, rules: Rules, tokens: ArrayLike) -> None:
     """In sampled sentences, labels are uniform and the ranks of each layer follow its law."""
-    trees = Grammar(rhm, rules).parse(tokens)
-    _require(trees.valid.all(), "the rules cannot derive a sentence")
-    _check_frequencies("labels", np.bincount(trees.labels, minlength=rhm.n_c), np.ones(rhm.n_c))
+    trees = _parsed(Grammar(rhm, rules), tokens)
+    _check_frequencies("labels", np.bincount(trees.labels, minlength=rhm.n_c), np.full(rhm.n_c, 1 / rhm.n_c))
     for l, ranks in enumerate(trees.ranks, 1):
-        weights = rhm.probabilities[l - 1]
-        _check_frequencies(f"ranks of layer {l}", np.bincount(ranks.ravel(), minlength=rhm.m), weights)
+        f = rhm.law(l).probabilities(rhm.m)  # not rhm.probabilities, which the sampler under test may read
+        _check_frequencies(f"ranks of layer {l}", np.bincount(ranks.ravel(), minlength=rhm.m), f)
+
+
+def check_sentence_law(rhm: RHM, rules: Rules, tokens: ArrayLike) -> None:
+    """Whole sentences occur as often as `Grammar.probability` says, and choices in them are independent.
+
+    Where sentences are too many to repeat, their counts say little, but those of two choices still do.
+    """
+    trees = _parsed(grammar := Grammar(rhm, rules), tokens)
+    choices = np.column_stack([trees.labels, *trees.ranks[::-1]])
+    layers = [l for l in range(rhm.L, 0, -1) for _ in range(rhm.choices(l))]
+    names = [
+        "the label",
+        *(f"the rank at node {j} of layer {l}" for l in range(rhm.L, 0, -1) for j in range(rhm.choices(l))),
+    ]
+    laws = [np.full(rhm.n_c, 1 / rhm.n_c), *(rhm.probabilities[l - 1] for l in layers)]
+    columns = np.ascontiguousarray(choices.T[:MAX_PAIRED_CHOICES])
+    for i, j in itertools.combinations(range(len(columns)), 2):
+        counts = np.bincount(columns[i] * rhm.m + columns[j], minlength=len(laws[i]) * rhm.m)
+        _check_frequencies(f"pairs of {names[i]} and {names[j]}", counts, np.outer(laws[i], laws[j]).ravel())
+    if grammar.sentence_count < 2**63:
+        numbers = choices[:, 0]
+        for column, f in zip(choices.T[1:], laws[1:], strict=True):
+            numbers = numbers * np.count_nonzero(f) + np.cumsum(f > 0)[column]
+        _, rows, counts = np.unique(numbers, return_index=True, return_counts=True)
+        _check_frequencies("whole sentences", counts, grammar.probability(trees[rows]))
 
 
 def check_seeding(generate: Callable[[int], Sequence[ArrayLike]], seed: int = 0) -> None:
@@ -148,11 +198,13 @@ def check_uniform_draws(rhm: RHM, draw: Draw, draws: int = 12_000) -> None:
     """Over seeds, each slot of each rule is uniform, and so is the whole grammar if 20 draws each suffice."""
     drawn = np.array([np.concatenate([np.ravel(t) for t in draw(rhm, seed)]) for seed in range(draws)])
     for slot in drawn.T:
-        _check_frequencies("symbols in one slot", np.bincount(slot, minlength=rhm.v), np.ones(rhm.v))
+        _check_frequencies(
+            "symbols in one slot", np.bincount(slot, minlength=rhm.v), np.full(rhm.v, 1 / rhm.v)
+        )
     if (count := grammar_count(rhm)) and 20 * count <= draws:
         seen = np.unique(drawn, axis=0, return_counts=True)[1]
         _require(len(seen) <= count, f"{len(seen)} grammars were drawn, but only {count} exist")
-        _check_frequencies("grammars", np.pad(seen, (0, count - len(seen))), np.ones(count))
+        _check_frequencies("grammars", seen, np.full(len(seen), 1 / count))
 
 
 def check_parsing(grammar: Grammar, seed: int = 0) -> None:
@@ -242,18 +294,37 @@ def _with_probabilities(rhm: RHM, probabilities: Sequence[Sequence[Fraction]]) -
     return RHM(n_c=rhm.n_c, v=rhm.v, s=rhm.s, probabilities=probabilities)
 
 
-def _check_frequencies(name: str, counts: Any, weights: Any) -> None:
-    """Exact binomial tails for each count, and chi-squared for all at once where it is accurate."""
-    n, p = counts.sum(), weights / weights.sum()
-    tails = np.minimum(special.bdtr(counts, n, p), np.where(counts, special.bdtrc(counts - 1, n, p), 1))
-    chance = 2 * len(p) * tails.min()
-    if len(p) > 1 and n * p.min() >= 20:
-        chance = min(chance, special.chdtrc(len(p) - 1, ((counts - n * p) ** 2 / (n * p)).sum()))
-    worst = tails.argmin()
-    _require(
-        chance > FALSE_ALARM,
-        f"the {name} do not follow their law: one count is {counts[worst]} of {n}, not {n * p[worst]:.1f}",
-    )
+def _parsed(grammar: Grammar, tokens: ArrayLike) -> Trees:
+    trees = grammar.parse(tokens)
+    _require(trees.valid.all(), "the rules cannot derive a sentence")
+    return trees
+
+
+def _log_evidence(counts: Any, p: Any) -> float:
+    """The log of how much likelier the counts are under other probabilities than under p.
+
+    The others are a fixed mixture of Dirichlet laws around p. Under p the ratio has mean 1, so by Markov's
+    inequality it passes 1 / delta with a chance of at most delta: at any sample size, and however rare the
+    outcomes. Outcomes that did not occur may be left out.
+    """
+    n, x, p = counts.sum(), counts[counts > 0], p[counts > 0]
+    if not p.all():
+        return math.inf
+    strength = 4.0 ** np.arange(math.ceil(math.log(max(n, 1), 4)) + 3)
+    prior, x, p = np.outer(strength, p[x > 1]), x[x > 1], p[x > 1]
+    repeats = special.gammaln(prior + x) - special.gammaln(prior + 1) - (x - 1) * np.log(p)
+    ratios = special.gammaln(strength) - special.gammaln(strength + n) + repeats.sum(axis=1)
+    ratios += np.count_nonzero(counts) * np.log(strength)
+    return float(np.logaddexp.reduce(ratios) - math.log(len(ratios)))
+
+
+def _check_frequencies(name: str, counts: Any, p: Any) -> None:
+    if _log_evidence(counts, p) > -math.log(FALSE_ALARM):
+        n = counts.sum()
+        worst = ((counts - n * p) ** 2 / (n * p + 1e-300)).argmax()
+        raise AssertionError(
+            f"the {name} do not follow their law: one count is {counts[worst]} of {n}, not {n * p[worst]:.3g}"
+        )
 
 
 def _require(condition: object, message: str) -> None:

@@ -1,6 +1,8 @@
 """Samples in formats that other programs read."""
 
 import json
+import shutil
+from decimal import Decimal
 from pathlib import Path
 from typing import IO, Any
 from zipfile import BadZipFile
@@ -11,7 +13,10 @@ from zipf_rhm.arrays import IntArray
 from zipf_rhm.errors import InputError, require_choice, require_memory
 from zipf_rhm.files import StrPath, atomic_writer
 from zipf_rhm.theory.grammar.grammar import Grammar
+from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.theory.grammar.trees import Trees
+
+MAX_LENGTH = 2**18  # a row of the CSV file then has 786,430 columns
 
 
 def _named_arrays(trees: Trees) -> dict[str, IntArray]:
@@ -29,9 +34,6 @@ def _write_npz(file: IO[bytes], grammar: Grammar, P: int, seed: int) -> None:
 
 
 def _write_json(file: IO[bytes], grammar: Grammar, P: int, seed: int) -> None:
-    require_memory(
-        f"P = {P:.3g} as JSON", 60.0 * P * (grammar.rhm.length + 2 * grammar.rhm.nodes), "write .csv"
-    )
     arrays = {name: array.tolist() for name, array in _named_arrays(grammar.sample(P, seed)).items()}
     # A grammar document with more fields, so that Grammar.load reads it.
     file.write(json.dumps(json.loads(grammar.to_json()) | {"seed": seed} | arrays).encode())
@@ -71,6 +73,30 @@ def load_sampled_grammar(path: StrPath) -> Grammar:
 WRITERS = {".npz": _write_npz, ".json": _write_json, ".csv": _write_csv}
 
 
+def _require_room(rhm: RHM, P: int, path: Path) -> None:
+    """Refuse, before anything is written, a sample that the memory or the disk would not hold."""
+    if rhm.length > MAX_LENGTH:
+        raise InputError(
+            f"sentences of {rhm.s}^{rhm.L} tokens are above the limit of {MAX_LENGTH}: lower s or L."
+        )
+    what, ending = f"a sample of P = {Decimal(P):.3g}", path.suffix.lower()
+    # Each kind of number, by how many a sentence has and how many values it takes.
+    kinds = ((rhm.length + rhm.nodes - 1, rhm.v), (1, rhm.n_c), (rhm.nodes, rhm.m))
+    numbers, digits = sum(n for n, _ in kinds), sum(n * len(str(values - 1)) for n, values in kinds)
+    disk, memory = {
+        ".npz": (8 * numbers, 8 * numbers),
+        ".json": (digits + 2 * numbers + 4 * (2 * rhm.L + 1), 60 * numbers + 80 * (2 * rhm.L + 1)),
+        ".csv": (digits + numbers, 0),
+    }[ending]
+    free = shutil.disk_usage(next(folder for folder in path.resolve().parents if folder.exists())).free
+    if P * disk > free:
+        raise InputError(
+            f"{what} takes up to {Decimal(P * disk) / 10**9:.3g} GB as {ending}, but {free / 1e9:.3g} GB of "
+            "the disk are free: lower P, or stream sentences with Grammar.sample_blocks."
+        )
+    require_memory(f"{what} as {ending}", P * memory, "lower P, or write .csv")
+
+
 def export_sample(
     grammar: Grammar, P: int, seed: int, path: StrPath, *, overwrite: bool = False
 ) -> list[Path]:
@@ -80,6 +106,7 @@ def export_sample(
     """
     files = [Path(path)]
     require_choice("the file ending", ending := files[0].suffix.lower(), WRITERS)
+    _require_room(grammar.rhm, P, files[0])
     if ending == ".csv":
         files.append(beside := files[0].with_suffix(".grammar.json"))
         # Checked first, so that a refusal never leaves sentences beside another grammar.

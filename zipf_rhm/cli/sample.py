@@ -1,3 +1,7 @@
+"""`zipf-rhm sample`: sentences of one grammar, as a file."""
+
+import signal
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -43,7 +47,12 @@ def sample(
         raise InputError("--grammar replaces the model options and --grammar-seed: give one or the other.")
     else:
         source = load_sampled_grammar(grammar)
-    files = list(map(str, export_sample(source, count, sentence_seed, out, overwrite=overwrite)))
+    # By default, a job's time limit or `kill` would end the process before it removes its unfinished file.
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        files = list(map(str, export_sample(source, count, sentence_seed, out, overwrite=overwrite)))
+    finally:
+        signal.signal(signal.SIGTERM, previous)
     if as_json:
         options.print_json({"files": files, "P": count, "seed": sentence_seed, "rhm": source.rhm.to_dict()})
     else:
