@@ -36,17 +36,25 @@ print(json.dumps(times))
 RUN = ["run", "--m", "4,5,6", "--a", "2", "--x", "1,3,10,30,100", "--seeds", "2", "--out", "stored"]
 
 
+def errors_by_rank(rhm, P):
+    """As a sweep stores them, so that the figure of the rules is drawn too."""
+    errors = (1 - 1 / rhm.n_c) * np.exp(-2 * P / rhm.scale * rhm.probabilities[0])
+    return " ".join(f"{rank}:{error:.3g}" for rank, error in enumerate(errors, start=1))
+
+
 def write_table(path, rules, exponents):
     rng = np.random.default_rng(0)
     rows = [
-        (m, 2, a, round(P), seed, error * rng.lognormal(0, 0.05))
+        (m, 2, a, round(P), seed, error * rng.lognormal(0, 0.05), errors_by_rank(RHM(m=m, a=a), P))
         for a in exponents
         for m in rules
         for sizes in [m**2 * np.array([1, 3, 10, 30, 100, 300])]
         for P, error in zip(sizes, theory.predict(RHM(m=m, a=a), sizes, curve="smooth"), strict=True)
         for seed in range(3)
     ]
-    pd.DataFrame(rows, columns=["m", "L", "a", "P", "seed", "error"]).to_csv(path, index=False)
+    pd.DataFrame(rows, columns=["m", "L", "a", "P", "seed", "error", "error_by_rank"]).to_csv(
+        path, index=False
+    )
 
 
 def python(checkout, folder, *arguments):
