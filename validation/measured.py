@@ -1,5 +1,7 @@
 """A measured learning curve: runs averaged over seeds, with the points that a fit may use."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -33,7 +35,7 @@ class Family:
     name: str = field(default="", compare=False)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class MeasuredCurve:
     """`errors[i, j]` is the error of seed i at `sizes[j]`, or NaN where that run is missing or failed.
 
@@ -50,8 +52,8 @@ class MeasuredCurve:
     task: str = "class"
     settings: Group = field(default_factory=dict)  # those of the recipe that are not at their defaults
     family: Family = Family()
-    by_rank: "pd.DataFrame | None" = None  # the valid runs' errors, in the columns P, seed, rank and error
-    history: "pd.DataFrame | None" = None  # P, seed and what each run recorded as it trained
+    by_rank: pd.DataFrame | None = None  # the valid runs' errors, in the columns P, seed, rank and error
+    history: pd.DataFrame | None = None  # P, seed and what each run recorded as it trained
     grammar_seeds: tuple[int, ...] = ()  # of the grammars that our own runs were trained on
     confounders: tuple[str, ...] = ()  # columns that change with the size, so that no exponent is its own
 
@@ -63,6 +65,10 @@ class MeasuredCurve:
     def known_rhm(self) -> RHM | None:
         """The model, if enough of it is known to draw or score the theory."""
         return self.rhm if self.law_known else None
+
+    def __repr__(self) -> str:
+        reach = f" from {self.sizes[0]:g} to {self.sizes[-1]:g}" if len(self.sizes) else ""
+        return f"<MeasuredCurve {self.label!r}: {len(self.sizes)} sizes{reach}, {self.seeds} seeds>"
 
     @classmethod
     def from_runs(

@@ -1,5 +1,7 @@
 """`fit`, and the report that it returns."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,5 +1,7 @@
 """Signal and sampling noise of the tuple-label correlations against P, measured and predicted."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable
 

@@ -1,5 +1,7 @@
 """Sentences as torch datasets, for people with a training loop of their own."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from itertools import islice
 
@@ -31,7 +33,7 @@ class _Source:
     """What both datasets share: drawing a task's examples, and encoding them."""
 
     def __init__(
-        self, grammar: Grammar, seed: int, task: str, whitening: str | None, exclude: "Sentences | None"
+        self, grammar: Grammar, seed: int, task: str, whitening: str | None, exclude: Sentences | None
     ) -> None:
         if not isinstance(grammar, Grammar):
             raise InputError(f"{grammar!r} is not a grammar: give one, such as RHM(m=10).grammar(seed=0).")
@@ -97,7 +99,7 @@ class Sentences(_Source, data.Dataset[Example]):
         *,
         task: str = "class",
         whitening: str | None = "variance",
-        exclude: "Sentences | None" = None,
+        exclude: Sentences | None = None,
     ) -> None:
         super().__init__(grammar, seed, task, whitening, exclude)
         missing, rhm, parts = as_integer("P", P, 1), grammar.rhm, []

@@ -1,5 +1,7 @@
 """The folder that stores runs, and the table derived from their records."""
 
+from __future__ import annotations
+
 import zipfile
 from collections.abc import Iterable
 from dataclasses import asdict, fields
@@ -38,7 +40,7 @@ def table_row(record: Record) -> dict[str, Any]:
     return {name: row.get(name) for name in COLUMNS}
 
 
-def as_table(records: Iterable[Record]) -> "pd.DataFrame":
+def as_table(records: Iterable[Record]) -> pd.DataFrame:
     import pandas as pd
 
     # A column of numbers stays one where every run leaves it empty.
@@ -77,7 +79,7 @@ class RunFolder:
             and (not keep.history or self._open(path).history is not None)
         )
 
-    def lock(self, name: str) -> "BaseFileLock":
+    def lock(self, name: str) -> BaseFileLock:
         """A lock shared by all sweeps in this folder. The system frees it if its holder is killed."""
         from filelock import FileLock
 
@@ -113,7 +115,7 @@ class RunFolder:
         """Every stored run, by key."""
         return {path.stem: self._open(path) for path in sorted(self.records.glob("[!.]*.json"))}
 
-    def table(self, runs: Iterable[Settings]) -> "pd.DataFrame":
+    def table(self, runs: Iterable[Settings]) -> pd.DataFrame:
         return as_table(self._open(self.file(run)) for run in runs)
 
     def write_table(self) -> None:
@@ -128,14 +130,14 @@ class RunFolder:
                 output.write({TABLE: text}, made_from={TABLE: rows})
 
 
-def load_runs(folder: StrPath) -> "pd.DataFrame":
+def load_runs(folder: StrPath) -> pd.DataFrame:
     """Every run stored in `folder`, one per row."""
     if not (records := RunFolder(folder).read()):
         raise InputError(f"{folder} holds no runs in records/: give the folder that a sweep wrote.")
     return as_table(records.values())
 
 
-def load_run_history(record: StrPath) -> "pd.DataFrame":
+def load_run_history(record: StrPath) -> pd.DataFrame:
     """The history in one file of `records/`: a row for each step at which the run was measured."""
     import pandas as pd
 

@@ -1,5 +1,7 @@
 """From a run's settings to its trained network and its measured errors."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, fields
@@ -41,7 +43,7 @@ class Run:
     recorded: History | None = None
 
     @property
-    def history(self) -> "pd.DataFrame | None":
+    def history(self) -> pd.DataFrame | None:
         """With `history=True`: step, sentences_seen, train_loss, test_loss, error and bayes_loss."""
         import pandas as pd
 

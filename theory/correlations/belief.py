@@ -1,5 +1,7 @@
 """The posterior of any token or latent symbol given some of the tokens, by belief propagation."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 

@@ -1,5 +1,7 @@
 """Means, variances and whole laws of the correlation tables over random grammars."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal

@@ -4,6 +4,8 @@ A whole subtree parses to one symbol, so the tokens before the last one matter o
 siblings of the tree's right edge. The first s - 1 symbols of a rule are called its prefix here.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from typing import NamedTuple
 

@@ -1,5 +1,7 @@
 """The correlation tables of one grammar, from its rules or from a sample."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cache, cached_property

@@ -1,5 +1,7 @@
 """Signal, sampling noise and the sample size at which they meet, for one model."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any

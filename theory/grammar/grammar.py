@@ -1,5 +1,7 @@
 """One grammar: sampling, enumerating and parsing its sentences."""
 
+from __future__ import annotations
+
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence

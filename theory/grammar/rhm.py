@@ -1,5 +1,7 @@
 """The ensemble of grammars: its sizes and its rule probabilities (Section 2)."""
 
+from __future__ import annotations
+
 import random
 from collections.abc import Mapping
 from fractions import Fraction
@@ -121,7 +123,7 @@ class RHM(Hierarchy[int]):
         fractions = {law: law.fractions(self.m) for law in set(laws)}
         return tuple(fractions[law] for law in laws)
 
-    def grammar(self, seed: int = 0) -> "Grammar":
+    def grammar(self, seed: int = 0) -> Grammar:
         """Draw a grammar uniformly. It is the one that the authors' code draws for `seed_rules = seed`."""
         from zipf_rhm.theory.grammar.grammar import Grammar
 

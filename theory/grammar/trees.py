@@ -1,5 +1,7 @@
 """Sentences with their derivations."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,6 +36,6 @@ class Trees:
     def __len__(self) -> int:
         return len(self.tokens)
 
-    def __getitem__(self, rows: Any) -> "Trees":
+    def __getitem__(self, rows: Any) -> Trees:
         rows = [rows] if isinstance(rows, int) else rows
         return Trees(tuple(level[rows] for level in self.symbols), tuple(k[rows] for k in self.ranks))

@@ -1,5 +1,7 @@
 """Everything that can be said of one curve. What cannot be estimated is explained, never raised."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -105,7 +107,7 @@ class Analysis:
         )
 
     @cached_property
-    def theory(self) -> dict[str, "Score"]:
+    def theory(self) -> dict[str, Score]:
         """The score of each theory curve, with nothing fitted."""
         from zipf_rhm.validation.fitting.comparison import compare_theory
 

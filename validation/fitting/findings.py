@@ -1,5 +1,7 @@
 """Everything that a set of curves shows: each one's exponent, their collapses, and the rules one by one."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial

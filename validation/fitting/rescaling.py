@@ -1,5 +1,7 @@
 """Collapse: one scale for each curve, how the scales grow with m, and how well the curves then overlap."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 

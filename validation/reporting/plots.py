@@ -4,6 +4,8 @@ Each function draws on `ax`, or on a new pyplot figure, and returns the axes. Fu
 `color`, `marker` or `label`, are those of `Axes.plot`, and apply to the measured points.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from typing import Any
 

@@ -1,5 +1,7 @@
 """Plots of the tables of `empirics.error_by_rank` and `synonym_sensitivity`, joined over sizes and seeds."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

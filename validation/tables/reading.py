@@ -1,5 +1,7 @@
 """From a table to curves. Every conversion and every row left out is written in the notes."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypedDict, Unpack

@@ -1,5 +1,7 @@
 """What every rule law offers. SymPy is imported only where an expression is asked for."""
 
+from __future__ import annotations
+
 import copy
 import math
 from collections.abc import Callable, Iterator
@@ -86,7 +88,7 @@ class RuleLaw:
         return f"{type(self).__name__}({', '.join(f'{n}={value}' for n, value in self.numbers.items())})"
 
     @staticmethod
-    def parse(spec: str) -> "RuleLaw":
+    def parse(spec: str) -> RuleLaw:
         """The law that has this `spec`. Nothing in the text is evaluated."""
         name, *items = (part.strip() for part in spec.split(":"))
         laws = {law.name: law for law in _descendants(RuleLaw) if law.name}
@@ -106,7 +108,7 @@ class RuleLaw:
             raise InputError(f"the law {':'.join([cls.name, *items])} has the wrong numbers: write {form}.")
         return cls(**given)
 
-    def storable(self, m: int) -> "RuleLaw":
+    def storable(self, m: int) -> RuleLaw:
         """The same probabilities at this m, as a law that has a `spec`."""
         return self
 

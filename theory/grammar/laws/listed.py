@@ -1,5 +1,7 @@
 """The law that is a list of probabilities."""
 
+from __future__ import annotations
+
 import hashlib
 import math
 from collections.abc import Iterable

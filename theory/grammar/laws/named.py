@@ -1,5 +1,7 @@
 """The built-in laws that have a formula."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from fractions import Fraction

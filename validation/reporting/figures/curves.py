@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from zipf_rhm import theory
 from zipf_rhm.errors import InputError, require_choice
+from zipf_rhm.validation.fitting.comparison import predicted_loss
 from zipf_rhm.validation.measured import MeasuredCurve
 from zipf_rhm.validation.reporting.charts import Chart, Figure, Line, Math, span
 from zipf_rhm.validation.reporting.contents import Contents
@@ -28,12 +29,17 @@ def curves_chart(
     marks = [mark for index, curve in enumerate(curves) for mark in measured(curve, index, scales[index])]
     for dashes, name in enumerate(overlay, start=1):
         for index, curve in enumerate(curves):
-            if curve.known_rhm and curve.task == "class":
+            if rhm := curve.known_rhm:
                 require_choice("overlay", name, theory.CURVES)
                 sizes, label = span(curve.sizes), theory.CURVES[name].label
-                with contextlib.suppress(InputError):  # where the curve is undefined for this model
-                    errors = theory.predict(curve.known_rhm, sizes, curve=name).clip(min=1e-300)
-                    marks.append(Line(sizes / scales[index], errors, series=index, name=label, dashes=dashes))
+                with contextlib.suppress(InputError):  # where the curve is undefined for this model or task
+                    errors = (
+                        predicted_loss(curve, rhm, sizes, name)
+                        if curve.task == "last_token"
+                        else theory.predict(rhm, sizes, curve=name)
+                    )
+                    x, y = sizes / scales[index], errors.clip(min=1e-300)
+                    marks.append(Line(x, y, series=index, name=label, dashes=dashes))
     size_label, error_label = axis_labels(curves, reading)
     x_label = Math(r"$P\,/\,(n_c\,m^{L-1})$") if rescale else size_label
     return Chart(marks, [curve.label for curve in curves], x_label, error_label)
