@@ -16,14 +16,17 @@ from zipf_rhm.files import write_text
 from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.validation.paper.held_out import HELD_OUT, HELD_OUT_SEEDS, HELD_OUT_X
 from zipf_rhm.validation.paper.panels import Scale, Series
-from zipf_rhm.validation.tables.grouping import GRAMMAR
 
 SHIPPED_SCALE = "medium"
 SHIPPED_HARDWARE = "2 cores of an AMD EPYC"
 
 
+def _numbers(rhm: RHM) -> dict[str, float]:
+    return {name: float(value) for name, value in rhm.to_row().items() if value is not None}
+
+
 def rows_of(table: pd.DataFrame, rhm: RHM, **settings: object) -> pd.DataFrame:
-    wanted = {name: float(getattr(rhm, name)) for name in GRAMMAR} | settings
+    wanted = _numbers(rhm) | settings
     return table[(table[list(wanted)] == pd.Series(wanted)).all(axis=1)]
 
 
@@ -101,6 +104,6 @@ class Computed:
                     test_size=1,
                 )
                 table = empirics.error_by_rank(run).merge(empirics.synonym_sensitivity(run))
-                model = {name: float(getattr(rhm, name)) for name in GRAMMAR}
+                model = _numbers(rhm)
                 write_text(path, table.assign(**model, stopped_by=run.outcome.stopped_by).to_csv(index=False))
         return pd.concat(map(pd.read_csv, paths.values()))

@@ -20,7 +20,6 @@ from zipf_rhm.validation.tables.limits import require_within
 from zipf_rhm.validation.tables.messages import listing, name_rows
 from zipf_rhm.validation.tables.models import LISTED_LAWS
 
-GRAMMAR = ("n_c", "v", "m", "s", "L", "a", "layer")
 LAW_COLUMNS = tuple(name for name in RHM.COLUMNS if name not in SIZES)
 OUTCOMES = COLUMNS[COLUMNS.index("seed") + 1 :]
 
