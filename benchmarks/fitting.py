@@ -9,6 +9,7 @@
 import argparse
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,12 @@ from scipy import stats
 
 from zipf_rhm import RHM, validation
 from zipf_rhm.arrays import FloatArray
+from zipf_rhm.validation import MeasuredCurve
+from zipf_rhm.validation.fitting.findings import examine
+from zipf_rhm.validation.fitting.precision import Design, outlook
+from zipf_rhm.validation.fitting.tail_fit import FEWEST_POINTS
+from zipf_rhm.validation.fitting.tail_shape import TailShape
+from zipf_rhm.validation.fitting.verdict import Verdict
 
 RULES, ZIPF, DEPTHS, SEEDS, POINTS = (10, 25, 100), (0.5, 1, 2), (2, 3), (3, 10), 12
 
@@ -32,7 +39,7 @@ SHAPES: dict[str, Callable[[FloatArray], Any]] = {
 
 def planted_curve(
     rng: np.random.Generator, m: int, a: float, L: int, shape: str, seeds: int, tied: bool, scale: float
-) -> validation.Curve:
+) -> MeasuredCurve:
     """From just past the first threshold to just short of the last, or three decades, with 10% scatter.
 
     If `tied`, half of the variance is an offset and a tilt that a seed keeps along its curve.
@@ -46,13 +53,8 @@ def planted_curve(
     if tied:
         trends = [np.ones(POINTS), stats.zscore(np.arange(POINTS))]
         noise = noise / np.sqrt(2) + 0.05 * rng.standard_normal((seeds, 2)) @ trends
-    return validation.Curve(
-        scale * m**L * x,
-        error * np.exp(noise),
-        np.zeros(POINTS, int),
-        rhm=RHM(m=m, L=L, a=0),
-        law_known=False,
-    )
+    rhm = RHM(m=m, L=L, a=a)
+    return MeasuredCurve(scale * rhm.scale * x, error * np.exp(noise), np.zeros(POINTS, int), rhm=rhm)
 
 
 def timed(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
@@ -70,6 +72,31 @@ def percent(flags: "pd.Series[Any]") -> str:
     return f"{flags.mean():.0%}"
 
 
+def scored(verdict: Verdict, alpha: float) -> dict[str, Any]:
+    """A curve with no exponent counts as not covered."""
+    found = verdict.exponent
+    return {
+        "distance": abs(found.value - alpha) if found else np.nan,
+        "covers": bool(found and found.contains(alpha)),
+        "width": found.half_width if found else np.nan,
+        "agrees": verdict.agrees is True,
+        "disagrees": verdict.agrees is False,
+    }
+
+
+def summary(rows: list[dict[str, Any]], by: list[str], **more: tuple[str, Any]) -> pd.DataFrame:
+    columns = {
+        "curves": ("covers", "size"),
+        "mean distance": ("distance", "mean"),
+        "coverage": ("covers", percent),
+        "median half-width": ("width", "median"),
+        "agree": ("agrees", percent),
+        "disagree": ("disagrees", "sum"),
+    }
+    named = columns | {name.replace("_", " "): how for name, how in more.items()}
+    return pd.DataFrame(rows).groupby(by, sort=False).agg(**named).reset_index()
+
+
 def synthetic(repeats: int) -> None:
     rng, singles, joints = np.random.default_rng(2025), [], []
     for shape, seeds, a, L, tied, repeat in product(
@@ -77,71 +104,60 @@ def synthetic(repeats: int) -> None:
     ):
         scale, alpha, case = 2 ** rng.uniform(-1, 1), a / (1 + a), {"shape": shape, "seeds": seeds}
         curves = [planted_curve(rng, m, a, L, shape, seeds, tied, scale) for m in RULES]
-        for m, curve in zip(RULES, curves, strict=True):
-            model, seconds = timed(validation.fit_model, curve)
-            slope, found = validation.fit_slope(curve).exponent, model.exponent
-            singles.append(
-                case
-                | {"cell": (m, a, L), "miss": found.value - alpha, "covers": found.contains(alpha)}
-                | {
-                    "width": found.half_width,
-                    "flagged": model.goodness.verdict == "misfit",
-                    "seconds": seconds,
-                }
-                | {"slope_miss": slope.value - alpha, "slope_covers": slope.contains(alpha)}
-            )
-        if repeat % 3 == 0 and (z := validation.collapse(curves).z):
-            joints.append(case | {"z_miss": z.value - (L - 1), "z_covers": z.contains(L - 1)})
+        for curve in curves:
+            found, seconds = timed(validation.analyse, curve)
+            plain = abs(validation.fit_slope(curve).exponent.value - alpha)
+            singles.append(case | scored(found.verdict, alpha) | {"plain": plain, "seconds": seconds})
+        if repeat % 3 == 0:
+            findings = examine(curves)
+            z = findings.collapses[""].z
+            z_covers = {"z": bool(z and z.contains(L - 1))}
+            joints.append(case | scored(findings.curves[-1].verdict, alpha) | z_covers)
+    by = ["shape", "seeds"]
+    show("Each curve alone", summary(singles, by, plain_slope=("plain", "mean"), mean_s=("seconds", "mean")))
+    show("m = 10, 25 and 100 jointly", summary(joints, by, coverage_of_z=("z", percent)))
 
-    rows = [
-        {
-            "shape": shape,
-            "seeds": seeds,
-            "mean abs. bias": fits.groupby("cell")["miss"].mean().abs().mean(),
-            "coverage": percent(fits["covers"]),
-            "median half-width": fits["width"].median(),
-            "flagged": percent(fits["flagged"]),
-            "slope: bias": fits.groupby("cell")["slope_miss"].mean().abs().mean(),
-            "slope: coverage": percent(fits["slope_covers"]),
-            "mean s": fits["seconds"].mean(),
-            "most s": fits["seconds"].max(),
-        }
-        for (shape, seeds), fits in pd.DataFrame(singles).groupby(["shape", "seeds"], sort=False)
-    ]
-    show(f"Finite-m model, {2 * repeats} curves in each of 18 cells a row", pd.DataFrame(rows))
-    by_case = pd.DataFrame(joints).groupby(["shape", "seeds"], sort=False)
-    summary = {
-        "collapses": by_case.size(),
-        "bias of z": by_case["z_miss"].mean(),
-        "mean abs. error": by_case["z_miss"].agg(lambda miss: miss.abs().mean()),
-        "coverage": by_case["z_covers"].agg(percent),
-    }
-    show("Collapse of m = 10, 25, 100", pd.DataFrame(summary).reset_index())
+
+def mislabelled(curve: MeasuredCurve, rhm: RHM, shift: float) -> MeasuredCurve | None:
+    alpha = (rhm.alpha or 0) + shift
+    return replace(curve, rhm=rhm.replace(a=alpha / (1 - alpha))) if 0 < alpha < 1 else None
+
+
+def kind(curve: MeasuredCurve) -> str | None:
+    """The row of a Zipf curve of the default CNN; None for other curves, and for those without a tail."""
+    rhm, recipe = curve.known_rhm, (curve.group.get("network", "cnn"), curve.group.get("protocol"))
+    if rhm is None or not (rhm.a and rhm.alpha) or curve.task != "class" or recipe != ("cnn", "converged"):
+        return None
+    if TailShape(rhm).in_tail(curve.sizes / rhm.scale, curve.mean).sum() < FEWEST_POINTS:
+        return None
+    if rhm.a >= 1.5 and rhm.L in (2, 3):
+        return f"a >= 3/2, L = {rhm.L}"
+    return "a = 1, L = 2, m >= 16" if rhm.a == 1 and rhm.L == 2 and rhm.m >= 16 else "others"
 
 
 def measured(sources: list[Path]) -> None:
     rows = []
     for source in sources:
-        for found in validation.fit(source).curves:
-            if found.model and found.alpha:
-                estimate, misfit = found.model.exponent, found.model.goodness.verdict == "misfit"
-                rows.append(
-                    {"source": source.name, "inside": estimate.contains(found.alpha), "flagged": misfit}
-                    | {"identified": found.model.identified}
-                )
-                if (structure := found.curve.structure) and structure.m >= 100:
-                    print(f"\n{found.curve.label}: {estimate}, half-width {estimate.half_width:.3f}")
-    fits = pd.DataFrame(rows).eval("either = inside | flagged").eval("both = inside & identified")
-    names = {
-        "inside": "contain a/(1+a)",
-        "flagged": "flagged",
-        "either": "contain it or are flagged",
-        "identified": "identified",
-        "both": "identified and contain it",
-    }
-    by_source = fits.groupby("source", sort=False)
-    counts = pd.concat([by_source.size().rename("curves"), by_source[list(names)].sum()], axis=1)
-    show("Measured CNN curves", counts.rename(columns=names).reset_index())
+        curves = [curve for curve in validation.read_curves(source).curves if kind(curve)]
+        for curve, joint in zip(curves, examine(curves).curves, strict=True):
+            assert (rhm := curve.rhm)
+            alone, alpha = validation.analyse(curve).verdict, rhm.alpha or 0
+            wrong = filter(None, (mislabelled(curve, rhm, shift) for shift in (-0.25, 0.25)))
+            (planned,) = outlook([Design(rhm, tuple(map(round, curve.sizes)), curve.seeds)])
+            row, scores = {"runs": source.stem, "kind": kind(curve)}, scored(alone, alpha)
+            checks = {
+                "caught": all(validation.analyse(other).verdict.agrees is False for other in wrong),
+                "ratio": scores["width"] / (planned.half_width or np.nan),
+            }
+            rows.append(row | {"fit": "alone"} | scores | checks)
+            rows.append(row | {"fit": "joint"} | scored(joint.verdict, alpha))
+    table = summary(
+        rows,
+        ["runs", "kind", "fit"],
+        wrong_a_disagrees=("caught", "mean"),
+        width_over_planned=("ratio", "median"),
+    )
+    show("Measured CNN curves", table.sort_values(["runs", "kind", "fit"]))
 
 
 def public_splits(folder: Path) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
@@ -167,7 +183,7 @@ def public(folder: Path) -> None:
             (name, rms, np.mean((predicted["low"] <= truth) & (truth <= predicted["high"])), seconds)
         )
     by_set = pd.DataFrame(scores, columns=["set", "rms", "covers", "seconds"]).groupby("set", sort=False)
-    summary = {
+    columns = {
         "curves": by_set.size(),
         "mean": by_set["rms"].mean().map("{:.4f}".format),
         "median": by_set["rms"].median().map("{:.4f}".format),
@@ -175,7 +191,7 @@ def public(folder: Path) -> None:
         "mean s": by_set["seconds"].mean(),
         "most s": by_set["seconds"].max(),
     }
-    show("Extrapolation, RMS of ln(predicted / observed)", pd.DataFrame(summary).reset_index())
+    show("Extrapolation, RMS of ln(predicted / observed)", pd.DataFrame(columns).reset_index())
 
 
 if __name__ == "__main__":

@@ -27,8 +27,8 @@ TYPICAL_EXPONENT, EXPONENT_SPREAD = 0.4, 0.6  # a log-normal prior
 TILTS = np.array([1, 1.5, 2, 3, 4, 6, 8, 12])  # a window weighs the points by P^tilt
 EVIDENCE = 64  # the power of the cost in an exponent's weight, for a window of one point
 NOISE_SHARE, NARROWING_COST, DECISIVENESS = 0.37, 1.4, 12  # of the choice between windows
-# A curve may leave its course by a share of the predicted fall, and by an amount per unit of ln P.
-FALL_DRIFT, SIZE_DRIFT = 0.15, 0.015
+# A curve may leave its course by a share of the predicted fall, and its misfit grows with (ln P)^2.
+FALL_DRIFT, MISFIT_GROWTH = 0.3, 0.5
 TAIL_DOF = 4  # misses have heavy tails
 
 
@@ -83,8 +83,7 @@ def extend(
     mean = np.tensordot(weights, paths, 2)
     spread = np.tensordot(weights, (paths - mean) ** 2, 2)
     misfit = max(float(np.sum(weights * costs)), noise)
-    drift = (FALL_DRIFT * mean) ** 2 + (SIZE_DRIFT * targets) ** 2
-    return mean, spread + misfit * (1 + 2 * targets**2) + drift
+    return mean, spread + misfit * (1 + MISFIT_GROWTH * targets**2) + (FALL_DRIFT * mean) ** 2
 
 
 def extrapolate(

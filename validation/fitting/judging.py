@@ -19,7 +19,10 @@ NARROWING = 0.75  # a change that narrows the interval by less is not worth advi
 # A power law with a floor has three parameters, so it takes twice as many sizes and a far closer fit to
 # show that it is the curve's own form.
 PLAIN_POINTS, PLAIN_ADVANTAGE = 6, 5
-SHORT_TAIL = f"fewer than {FEWEST_POINTS} sizes lie in the tail (x >= {TAIL_START}, error above {TAIL_END})"
+SHORT_TAIL = (
+    f"fewer than {FEWEST_POINTS} sizes lie in the tail "
+    f"(x >= {TAIL_START}, and an error between {TAIL_END} and half of chance)"
+)
 
 
 def obstacle(curve: MeasuredCurve) -> Verdict | None:

@@ -8,20 +8,21 @@ from numpy.typing import ArrayLike
 from zipf_rhm.arrays import BoolArray
 from zipf_rhm.theory.correlations.last_token_exponent import last_token_advice, last_token_exponent
 from zipf_rhm.theory.grammar.rhm import RHM
-from zipf_rhm.validation.fitting.scatter import t_quantile
+from zipf_rhm.validation.fitting.estimate import Estimate
+from zipf_rhm.validation.fitting.scatter import Scatter, Uncertainty, t_quantile
 from zipf_rhm.validation.fitting.slope import SlopeFit, fit_slope
+from zipf_rhm.validation.fitting.tail_fit import FEWEST_POINTS, MAX_POINTS, PRIOR_DOF
 from zipf_rhm.validation.fitting.verdict import Verdict, compare, no_exponent
 from zipf_rhm.validation.measured import LARGEST, MeasuredCurve
 
-FEWEST_POINTS = 3
 STEP_RIPPLE = 0.1  # the RMS of ln(excess) about its trend, as one level after another is learnt
 PLATEAU = 0.8  # an excess above this share of its largest value has not begun to fall
 
 
 def claimed_range(rhm: RHM) -> tuple[float, float]:
-    """From halfway between the first two levels' thresholds, v m^(2l-1) / (1 - rho), to the last one's."""
+    """From halfway between the first two levels' thresholds, v m^(2l-1) / (1 - rho), to twice the last."""
     unit = rhm.v / (1 - rhm.m / rhm.v ** (rhm.s - 1))
-    return unit * rhm.m**2, unit * min(rhm.m ** (2 * rhm.L - 1), LARGEST)
+    return unit * rhm.m**2, 2 * unit * min(rhm.m ** (2 * rhm.L - 1), LARGEST)
 
 
 def falling(curve: MeasuredCurve) -> BoolArray:
@@ -43,7 +44,21 @@ def expected_half_width(sizes: ArrayLike) -> float:
     """Of the slope at these sizes. The steps of the levels set it, more than the seeds do."""
     if len(x := np.log(np.asarray(sizes, float))) < FEWEST_POINTS:
         return np.inf
-    return float(t_quantile(len(x) - 2) * STEP_RIPPLE / np.sqrt(len(x) * x.var()))
+    return float(t_quantile(len(x) - 2 + PRIOR_DOF) * STEP_RIPPLE / np.sqrt(len(x) * x.var()))
+
+
+def fit_excess(curve: MeasuredCurve) -> SlopeFit:
+    """The plain slope. A few residuals say little of their own size, so the expected ripple joins them."""
+    fit, x = fit_slope(curve := curve.coarsened(MAX_POINTS)), curve.log_sizes - curve.log_sizes.mean()
+    residuals = curve.log_errors - np.log(fit.error(curve.sizes))
+    squares, dof = residuals @ residuals + PRIOR_DOF * STEP_RIPPLE**2, len(x) - 2 + PRIOR_DOF
+    half_width = Uncertainty(Scatter.of(curve), np.ones(len(x)), squares, dof).half_width(x / (x @ x))
+    return replace(
+        fit,
+        exponent=Estimate.around(fit.exponent.value, half_width),
+        label="slope of the excess loss",
+        doubt=None,
+    )
 
 
 def judge_last_token(curve: MeasuredCurve, rhm: RHM) -> tuple[SlopeFit | None, BoolArray, Verdict]:
@@ -57,6 +72,6 @@ def judge_last_token(curve: MeasuredCurve, rhm: RHM) -> tuple[SlopeFit | None, B
     if (count := int(points.sum())) < FEWEST_POINTS:
         statement = f"Undecided: only {count} sizes lie where the loss falls and beta is claimed."
         return None, points, replace(no_exponent(statement, "undecided", advice), expected=beta)
-    fit = fit_slope(curve.within(points))
+    fit = fit_excess(curve.within(points))
     verdict = compare("model", fit.exponent, beta, "beta =")
     return fit, points, replace(verdict, advice=advice) if verdict.agrees is None else verdict

@@ -4,6 +4,7 @@ The width is that of a linearised fit to the theory's own curve, so it is an exp
 """
 
 import math
+import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -19,13 +20,14 @@ from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.validation.fitting import last_token, tail_shape
 from zipf_rhm.validation.fitting.scatter import NORMAL_QUANTILE
 from zipf_rhm.validation.fitting.tail_fit import FEWEST_POINTS
-from zipf_rhm.validation.fitting.tail_shape import TailShape, in_tail, transition
+from zipf_rhm.validation.fitting.tail_shape import TailShape, transition
 
 DECISIVE = 0.07  # an interval must fit within 0.1 of the theory, and its centre is about 0.03 off
 # The changes that are tried. Sizes are in x, and rules are a multiple of the largest m.
 MORE_SIZES = (10, 30, 100, 300, 1000, 3000, 10_000)
 MORE_SEEDS = (3, 6, 12)
 MORE_RULES = (1.5, 2, 3, 5, 10)
+LOG_SCALES = (-0.3, 0.1, 0.5)  # the width depends on where the sizes meet the ripple, so several c are tried
 STEP = 0.04  # of each parameter in a difference quotient: about what the data resolve
 
 
@@ -58,17 +60,17 @@ class Outlook:
 
 
 @lru_cache(maxsize=1024)
-def sensitivities(rhm: RHM, sizes: tuple[int, ...], exponent: float) -> FloatArray:
+def sensitivities(rhm: RHM, sizes: tuple[int, ...], exponent: float, log_scale: float) -> FloatArray:
     """(tail points, 4): how ln(error) moves with the exponent, the softness, the excess and ln c."""
     shape = TailShape(rhm)
     x = np.array(sizes, float) / shape.unit
     centre: dict[str, Any] = {
         "exponent": float(np.clip(exponent, 2 * STEP, shape.exponents[-1] - STEP)),
         "softness": 1,
-        "log_scale": 0,
+        "log_scale": log_scale,
         "endless": shape.endings[-1],
     }
-    x = x[in_tail(x, np.exp(shape.log_errors(x, **centre)))]
+    x = x[shape.in_tail(x, np.exp(shape.log_errors(x, **centre)))]
 
     def slope(name: str) -> FloatArray:
         above, below = (shape.log_errors(x, **centre | {name: centre[name] + step}) for step in (STEP, -STEP))
@@ -77,12 +79,12 @@ def sensitivities(rhm: RHM, sizes: tuple[int, ...], exponent: float) -> FloatArr
     return np.column_stack([slope("exponent"), slope("softness"), transition(x), slope("log_scale")])
 
 
-def half_width(family: Sequence[Design], exponent: float) -> float:
-    """Of the joint fit's 95% interval, if the curves have this exponent; infinite with too few sizes."""
+def spread(family: Sequence[Design], exponent: float, log_scale: float) -> float:
+    """The standard error of the joint exponent; infinite with too few sizes."""
     spreads = [np.inf, tail_shape.SOFTNESS_SPREAD, TailShape(family[0].rhm).excess[1]]
-    information, spare = np.diag(np.power(spreads, -2.0)), 0
+    information, most = np.diag(np.power(spreads, -2.0)), 0
     for design in family:
-        if len(slopes := sensitivities(design.rhm, design.sizes, exponent)) > 1:
+        if len(slopes := sensitivities(design.rhm, design.sizes, exponent, log_scale)) > 1:
             variance = (
                 tail_shape.run_scatter(design.rhm) ** 2 / design.seeds
                 + tail_shape.curve_error(slopes[:, 3]) ** 2
@@ -92,11 +94,16 @@ def half_width(family: Sequence[Design], exponent: float) -> float:
             information += own[:3, :3] - np.outer(own[3, :3], own[3, :3]) / (
                 own[3, 3] + tail_shape.SCALE_SPREAD**-2
             )
-            spare += len(slopes) - 1
-    if spare < FEWEST_POINTS - 1:
-        return math.inf
-    spread = math.sqrt(np.linalg.inv(information + 1e-9 * np.eye(3))[0, 0])
-    return math.hypot(NORMAL_QUANTILE * spread, tail_shape.method_error(exponent))
+            most = max(most, len(slopes))
+    return (
+        math.sqrt(np.linalg.inv(information + 1e-9 * np.eye(3))[0, 0]) if most >= FEWEST_POINTS else math.inf
+    )
+
+
+def half_width(family: Sequence[Design], exponent: float) -> float:
+    """Of the joint fit's 95% interval, if the curves have this exponent."""
+    typical = statistics.median(spread(family, exponent, log_scale) for log_scale in LOG_SCALES)
+    return math.hypot(NORMAL_QUANTILE * typical, tail_shape.method_error(exponent))
 
 
 def with_more_rules(design: Design, factor: float) -> Design:

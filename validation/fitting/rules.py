@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 
 from zipf_rhm.arrays import FloatArray, IntArray
 from zipf_rhm.theory.curves import tail
-from zipf_rhm.theory.curves.tail import TAIL_START
 from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.validation.fitting.estimate import Estimate
 from zipf_rhm.validation.fitting.learning_sizes import crossing
 from zipf_rhm.validation.fitting.rescaling import Z_TOLERANCE
 from zipf_rhm.validation.fitting.scatter import t_quantile
+from zipf_rhm.validation.fitting.tail_shape import TailShape
 from zipf_rhm.validation.fitting.verdict import VERBS, agreement
 from zipf_rhm.validation.measured import MeasuredCurve
 
@@ -36,6 +36,13 @@ class RankErrors:
     sizes: FloatArray  # (sizes,)
     by_seed: FloatArray  # (seeds, sizes, ranks): what `errors` is the mean of
     rhm: RHM
+
+    @property
+    def tail_start(self) -> float:
+        """The size from which rules are learnt one by one, and no longer together with the hierarchy."""
+        shape, curve = TailShape(self.rhm), self.curve
+        late = curve.sizes[shape.has_begun(curve.sizes / shape.unit, curve.mean)]
+        return float(late[0]) if len(late) else np.inf
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,7 +112,7 @@ def scatter_about_one_curve(curves: Sequence[RankErrors]) -> float | None:
 
     Only points where a rule is being learnt count: at either end, all ranks agree trivially.
     """
-    late = [part.sizes >= 0.95 * TAIL_START * tail.size_unit(part.rhm) for part in curves]
+    late = [part.sizes >= part.tail_start for part in curves]
     z = np.concatenate([part.sightings[rows].ravel() for part, rows in zip(curves, late, strict=True)])
     errors = np.concatenate([part.errors[rows].ravel() for part, rows in zip(curves, late, strict=True)])
     if (counted := np.isfinite(errors) & (z > 0.1) & (z < 10)).sum() < 8:
@@ -127,7 +134,7 @@ class Thresholds:
         self.log_f = np.log(np.concatenate([part.probabilities for part in curves]).clip(min=1e-300))
         self.log_m = np.concatenate([np.full(len(part.ranks), np.log(part.rhm.m)) for part in curves])
         self.heights = self.heights_of([part.learnt_at for part in curves])
-        late = [part.learnt_at >= TAIL_START * tail.size_unit(part.rhm) for part in curves]
+        late = [part.learnt_at >= part.tail_start for part in curves]
         self.counted = np.concatenate(late)
         self.has_z = len(set(self.log_m[self.counted])) > 1
 

@@ -13,7 +13,7 @@ from zipf_rhm.validation.measured import MeasuredCurve
 LEVEL = 0.95
 NORMAL_QUANTILE = NormalDist().inv_cdf((1 + LEVEL) / 2)
 MISFIT_LEVEL = 0.02
-PRIOR_DOF = 1
+INDEPENDENT_DOF = 1  # the weight, beside the seeds' own, of the guess that points err independently
 NEGLIGIBLE = 1e-7  # relative differences this small are rounding
 
 
@@ -76,8 +76,10 @@ class Scatter:
         """
         jackknife = ((sensitivity @ self.shifts.T) ** 2).sum()
         independent = sensitivity**2 @ self.variance
-        dof = self.seed_dof + PRIOR_DOF
-        return float(t_quantile(dof) * np.sqrt((self.seed_dof * jackknife + PRIOR_DOF * independent) / dof))
+        dof = self.seed_dof + INDEPENDENT_DOF
+        return float(
+            t_quantile(dof) * np.sqrt((self.seed_dof * jackknife + INDEPENDENT_DOF * independent) / dof)
+        )
 
 
 def variance_trend(log_errors: FloatArray, squares: FloatArray, dof: FloatArray) -> FloatArray:

@@ -1,7 +1,6 @@
 """The straight line in log-log, and the slope from each point to the next."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,9 +19,8 @@ class SlopeFit:
     exponent: Estimate
     goodness: Goodness
     log_amplitude: float
-
-    label: ClassVar = "plain slope"
-    doubt: ClassVar = "any floor, saturation or cut-off biases it"
+    label: str = "plain slope"
+    doubt: str | None = "any floor, saturation or cut-off biases it"
 
     @property
     def parameters(self) -> dict[str, float]:

@@ -18,7 +18,7 @@ from zipf_rhm.theory.curves.tail import TAIL_END, TAIL_START
 from zipf_rhm.validation.fitting import tail_shape
 from zipf_rhm.validation.fitting.estimate import Estimate
 from zipf_rhm.validation.fitting.scatter import LEVEL, Goodness, Scatter
-from zipf_rhm.validation.fitting.tail_shape import TailShape, in_tail, transition
+from zipf_rhm.validation.fitting.tail_shape import TailShape, transition
 from zipf_rhm.validation.measured import MeasuredCurve
 
 # The grids are finer than the data can resolve.
@@ -29,6 +29,7 @@ MAX_POINTS = 20
 EDGE = 4  # an estimate within this many steps of the end of the grid was put there by the grid
 
 FEWEST_POINTS = 3  # the exponent, the scale, and one to check them
+WIDEST = 0.4  # a wider half-width spans all that a Zipf law can give
 PRIOR_DOF = 2  # assumptions have heavy tails, and the expected noise counts as this many residuals
 MISFIT, BAD_MISFIT = 0.1, 0.3  # RMS of ln(error), beyond the noise; CNN curves mostly stay within the first
 
@@ -56,7 +57,7 @@ class Evidence:
 
     def __init__(self, curve: MeasuredCurve) -> None:
         self.curve, self.shape = curve, shape_of(curve)
-        self.fitted = curve.usable & in_tail(curve.sizes / self.shape.unit, curve.mean)
+        self.fitted = curve.usable & self.shape.in_tail(curve.sizes / self.shape.unit, curve.mean)
         if (count := int(self.fitted.sum())) < 2:
             raise too_few(count)
         points = curve.within(self.fitted).coarsened(MAX_POINTS)
@@ -140,18 +141,19 @@ class Member:
         logs = self.shape.log_errors(x, **self.parameters)
         return np.minimum(np.exp(logs + self.excess * transition(x)), 1)
 
-    def residuals(self, points: BoolArray) -> FloatArray:
+    def residuals(self, points: BoolArray, size_factor: float = 1) -> FloatArray:
         curve = self.curve.within(points).coarsened(MAX_POINTS)
-        return np.asarray(curve.log_errors - np.log(self.error(curve.sizes)))
+        return np.asarray(curve.log_errors - np.log(self.error(size_factor * curve.sizes)))
 
     @property
     def misfit(self) -> float:
         """The RMS of ln(measured / fitted) that noise does not explain.
 
-        Before the tail a network is never much better than the curve, so there only points below it count.
+        Before the tail the curve is no guide, but no network there does as well as the curve does with twice
+        the data. So those points count only by how far they lie below that.
         """
         early = self.curve.usable & (self.curve.sizes < self.curve.sizes[self.fitted][0])
-        below = np.minimum(self.residuals(early), 0) if early.any() else np.zeros(0)
+        below = np.minimum(self.residuals(early, 2), 0) if early.any() else np.zeros(0)
         squares = self.residuals(self.fitted) ** 2
         worst = max(squares.mean(), np.append(squares, below**2).mean())
         return float(np.sqrt(max(worst - self.noise, 0)))
@@ -212,14 +214,14 @@ class TailFit:
 
 def too_few(count: int) -> InputError:
     return InputError(
-        f"the tail fit needs {FEWEST_POINTS} sizes with x >= {TAIL_START} and an error above "
-        f"{TAIL_END}, not {count}."
+        f"the tail fit needs {FEWEST_POINTS} sizes with x >= {TAIL_START} and an error between "
+        f"{TAIL_END} and half of chance, not {count}."
     )
 
 
 def weigh(evidence: Sequence[Evidence]) -> TailFit:
     """The joint fit of curves that are of one family."""
-    if (points := sum(int(part.fitted.sum()) for part in evidence)) < FEWEST_POINTS + len(evidence) - 1:
+    if (points := max(int(part.fitted.sum()) for part in evidence)) < FEWEST_POINTS:
         raise too_few(points)
     exponents = evidence[0].shape.exponents
     if len({(part.shape.varies_a, part.shape.endings) for part in evidence}) > 1:
@@ -254,6 +256,8 @@ def weigh(evidence: Sequence[Evidence]) -> TailFit:
         doubt = (
             f"the theory's curve misses the points by a factor of {np.exp(misfit):.2g}, whatever its exponent"
         )
+    elif high - low > 2 * WIDEST:
+        doubt = "the points allow almost any exponent"
     elif value > exponents[-EDGE]:
         doubt = "the tail is steeper than any that this law can give"
     elif value < exponents[EDGE]:

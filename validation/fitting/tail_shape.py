@@ -19,6 +19,7 @@ from zipf_rhm.theory.curves.tail import TAIL_END, TAIL_START
 from zipf_rhm.theory.grammar.laws import RuleLaw
 from zipf_rhm.theory.grammar.rhm import RHM
 
+STILL_GUESSING = 0.5  # of the error of guessing: above it, the commonest rules are not yet learnt
 SCALE_WOBBLE = 0.06  # of ln c from one size to the next, in the mean of many networks
 SCALE_SPREAD = 0.5  # of ln c about 0: networks learn a rule within a small factor of n x f_k = 1
 SOFTNESS_SPREAD = 0.2  # of 1/b about 1, which is the softened curve; Eq. 6 has 0
@@ -41,11 +42,6 @@ def curve_error(slopes: FloatArray) -> FloatArray:
     Slopes below 1/2 count as 1/2, so that a flat stretch is not taken for exact.
     """
     return SCALE_WOBBLE * np.maximum(np.abs(slopes), 0.5)
-
-
-def in_tail(x: FloatArray, errors: FloatArray) -> BoolArray:
-    # Sizes are whole numbers, and often round ones, so x = 10 may come out a little lower.
-    return np.asarray((x >= 0.95 * TAIL_START) & (errors > TAIL_END))
 
 
 def transition(x: FloatArray) -> FloatArray:
@@ -95,6 +91,14 @@ class TailShape:
     def exponents(self) -> FloatArray:
         """Every exponent that the fit weighs."""
         return np.arange(1, 99) * (0.01 if self.varies_a else 0.02)
+
+    def has_begun(self, x: FloatArray, errors: FloatArray) -> BoolArray:
+        """Whether each point is past the hierarchy's transition, which a slow learner is not at x = 10."""
+        # Sizes are whole numbers, and often round ones, so x = 10 may come out a little lower.
+        return np.asarray((x >= 0.95 * TAIL_START) & (errors < STILL_GUESSING * (1 - 1 / self.rhm.n_c)))
+
+    def in_tail(self, x: FloatArray, errors: FloatArray) -> BoolArray:
+        return self.has_begun(x, errors) & (errors > TAIL_END)
 
     def law(self, exponent: float) -> RuleLaw | None:
         """The rare layer's law at this exponent, where a is varied."""

@@ -137,3 +137,20 @@ def test_local_slopes_of_a_broken_line():
     (curve,) = validation.read_curves([1, 100, 10_000], [1, 0.1, 0.001]).curves
     sizes, slopes, _ = validation.local_slopes(curve)
     assert (*sizes, *slopes) == pytest.approx((10, 1000, 0.5, 1))
+
+
+def test_a_forecast_narrows_with_the_noise():
+    sizes, noise = np.logspace(8, 11, 10), np.random.default_rng(0).standard_normal(10)
+    quiet, noisy = (
+        analysed(sizes, (3.3 + 400 * sizes**-0.28) * (1 + size * noise), predict=1e12)
+        for size in (0.003, 0.02)
+    )
+    (at,), (wide,) = quiet.predictions, noisy.predictions
+    assert at.low < 3.3 + 400 * 1e12**-0.28 < at.high < quiet.curve.mean[-1]
+    assert wide.high - wide.low > 2 * (at.high - at.low)
+
+
+def test_a_search_bound_is_not_given_as_an_exponent():
+    found = analysed(DECADES, [1, 0.1, 0.1, 0.1, 0.1])
+    assert found.verdict.exponent is None
+    assert found.power_law.exponent is None or found.power_law.exponent.high is None
