@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -140,7 +140,7 @@ def measured(sources: list[Path]) -> None:
     for source in sources:
         curves = [curve for curve in validation.read_curves(source).curves if kind(curve)]
         for curve, joint in zip(curves, examine(curves).curves, strict=True):
-            assert (rhm := curve.rhm)
+            rhm = cast(RHM, curve.rhm)
             alone, alpha = validation.analyse(curve).verdict, rhm.alpha or 0
             wrong = filter(None, (mislabelled(curve, rhm, shift) for shift in (-0.25, 0.25)))
             (planned,) = outlook([Design(rhm, tuple(map(round, curve.sizes)), curve.seeds)])

@@ -10,11 +10,12 @@ from zipf_rhm.validation.fitting import precision
 from zipf_rhm.validation.fitting.analysis import PlainFits
 from zipf_rhm.validation.fitting.slope import decays
 from zipf_rhm.validation.fitting.tail_fit import BAD_MISFIT, FEWEST_POINTS, MISFIT, TailFit
-from zipf_rhm.validation.fitting.tail_shape import TailShape
+from zipf_rhm.validation.fitting.tail_shape import TailShape, method_error
 from zipf_rhm.validation.fitting.verdict import Verdict, compare, no_exponent
 from zipf_rhm.validation.measured import MeasuredCurve
 
 TYPICAL_EXPONENT = 0.6  # for advice on a curve that does not yet show its own
+FLATTEST_TESTABLE = 0.5  # the exponent at a = 1
 NARROWING = 0.75  # a change that narrows the interval by less is not worth advising
 # A power law with a floor has three parameters, so it takes twice as many sizes and a far closer fit to
 # show that it is the curve's own form.
@@ -91,9 +92,14 @@ def what_would_decide(curves: Sequence[MeasuredCurve], fit: TailFit | None) -> t
         for curve in curves
         if curve.rhm
     ]
-    exponent = TYPICAL_EXPONENT if fit is None else fit.exponent.value if fit.exponent else fit.centre
-    goal = min(precision.DECISIVE, NARROWING * precision.half_width(designs, exponent))
-    return precision.improvement(designs, exponent, goal)
+    measured = exponent = fit.centre if fit else TYPICAL_EXPONENT
+    if fit and fit.exponent:
+        # A low estimate is also a wide one: a larger m may yet show a law that is steep enough to test.
+        measured = fit.exponent.value
+        exponent = max(measured, min(fit.exponent.high or 0, FLATTEST_TESTABLE))
+    now, too_flat = precision.half_width(designs, exponent), method_error(measured) >= precision.DECISIVE
+    goal = precision.DECISIVE if too_flat else min(precision.DECISIVE, NARROWING * now)
+    return precision.improvement(designs, exponent, goal, needs_rules=too_flat)
 
 
 def judge_tail(curves: Sequence[MeasuredCurve], fit: TailFit | None) -> Verdict:

@@ -16,6 +16,7 @@ from zipf_rhm.validation.fitting.verdict import Verdict, compare, no_exponent
 from zipf_rhm.validation.measured import LARGEST, MeasuredCurve
 
 STEP_RIPPLE = 0.1  # the RMS of ln(excess) about its trend, as one level after another is learnt
+ONLINE_LAG = 10  # online, a sentence gives one gradient, and each level is learnt this much later
 PLATEAU = 0.8  # an excess above this share of its largest value has not begun to fall
 
 
@@ -23,6 +24,11 @@ def claimed_range(rhm: RHM) -> tuple[float, float]:
     """From halfway between the first two levels' thresholds, v m^(2l-1) / (1 - rho), to twice the last."""
     unit = rhm.v / (1 - rhm.m / rhm.v ** (rhm.s - 1))
     return unit * rhm.m**2, 2 * unit * min(rhm.m ** (2 * rhm.L - 1), LARGEST)
+
+
+def last_step(rhm: RHM) -> float:
+    """About the excess loss when the last level is half learnt: each level leaves a share rho of ln v."""
+    return float(np.log(rhm.v) * (rhm.m / rhm.v ** (rhm.s - 1)) ** (rhm.L - 1) / 2)
 
 
 def falling(curve: MeasuredCurve) -> BoolArray:
@@ -67,8 +73,14 @@ def judge_last_token(curve: MeasuredCurve, rhm: RHM) -> tuple[SlopeFit | None, B
         statement = "Not testable at this size: the theory predicts no power law for this grammar's loss."
         return None, curve.usable, no_exponent(statement, "not testable", advice)
     beta, (first, last) = last_token_exponent(rhm), claimed_range(rhm)
-    points = falling(curve) & (curve.sizes >= first) & (curve.sizes <= last)
-    advice = f"To decide, add seeds, and sizes between P = {first:.3g} and {last:.3g}; or raise L."
+    # A slow learner is still climbing the levels after their thresholds, which its loss shows.
+    points = (
+        falling(curve) & (curve.sizes >= first) & ((curve.sizes <= last) | (curve.mean >= last_step(rhm)))
+    )
+    advice = (
+        f"To decide, add seeds, and sizes from P = {first:.3g} until the excess loss falls to "
+        f"{last_step(rhm):.2g}; or raise L."
+    )
     if (count := int(points.sum())) < FEWEST_POINTS:
         statement = f"Undecided: only {count} sizes lie where the loss falls and beta is claimed."
         return None, points, replace(no_exponent(statement, "undecided", advice), expected=beta)

@@ -10,7 +10,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import product
-from typing import Any
 
 import numpy as np
 
@@ -39,6 +38,7 @@ class Design:
     sizes: tuple[int, ...]
     seeds: int
     task: str = "class"
+    online: bool = False
 
 
 Cost = Callable[[Design], float]
@@ -60,23 +60,28 @@ class Outlook:
 
 
 @lru_cache(maxsize=1024)
-def sensitivities(rhm: RHM, sizes: tuple[int, ...], exponent: float, log_scale: float) -> FloatArray:
-    """(tail points, 4): how ln(error) moves with the exponent, the softness, the excess and ln c."""
-    shape = TailShape(rhm)
-    x = np.array(sizes, float) / shape.unit
-    centre: dict[str, Any] = {
-        "exponent": float(np.clip(exponent, 2 * STEP, shape.exponents[-1] - STEP)),
-        "softness": 1,
-        "log_scale": log_scale,
-        "endless": shape.endings[-1],
-    }
-    x = x[shape.in_tail(x, np.exp(shape.log_errors(x, **centre)))]
+def sensitivities(rhm: RHM, sizes: tuple[int, ...], exponent: float) -> dict[float, FloatArray]:
+    """For each ln c, (tail points, 4): how ln(error) moves with the exponent, softness, excess and ln c."""
+    shape, scales = TailShape(rhm), np.array(LOG_SCALES)[:, None]
+    x, exponent = (
+        np.array(sizes, float) / shape.unit,
+        min(max(exponent, 2 * STEP), shape.exponents[-1] - STEP),
+    )
 
-    def slope(name: str) -> FloatArray:
-        above, below = (shape.log_errors(x, **centre | {name: centre[name] + step}) for step in (STEP, -STEP))
-        return (above - below) / (2 * STEP)
+    def log_errors(exponent: float = exponent, softness: float = 1, shift: float = 0) -> FloatArray:
+        positions = shape.position(np.log(x), exponent) - scales - shift
+        return shape.log_errors_at(positions.ravel(), exponent, softness, shape.endings[-1]).reshape(
+            positions.shape
+        )
 
-    return np.column_stack([slope("exponent"), slope("softness"), transition(x), slope("log_scale")])
+    centre = log_errors()
+    by_exponent = (log_errors(exponent + STEP) - log_errors(exponent - STEP)) / (2 * STEP)
+    by_softness, by_scale = (
+        (moved - centre) / STEP for moved in (log_errors(softness=1 + STEP), log_errors(shift=STEP))
+    )
+    slopes = np.stack(np.broadcast_arrays(by_exponent, by_softness, transition(x), by_scale), axis=-1)
+    counted = shape.in_tail(x, np.exp(centre))
+    return {scale: slopes[i, counted[i]] for i, scale in enumerate(LOG_SCALES)}
 
 
 def spread(family: Sequence[Design], exponent: float, log_scale: float) -> float:
@@ -84,7 +89,7 @@ def spread(family: Sequence[Design], exponent: float, log_scale: float) -> float
     spreads = [np.inf, tail_shape.SOFTNESS_SPREAD, TailShape(family[0].rhm).excess[1]]
     information, most = np.diag(np.power(spreads, -2.0)), 0
     for design in family:
-        if len(slopes := sensitivities(design.rhm, design.sizes, exponent, log_scale)) > 1:
+        if len(slopes := sensitivities(design.rhm, design.sizes, exponent)[log_scale]) > 1:
             variance = (
                 tail_shape.run_scatter(design.rhm) ** 2 / design.seeds
                 + tail_shape.curve_error(slopes[:, 3]) ** 2
@@ -123,8 +128,14 @@ def with_sizes(design: Design, wanted: Iterable[int]) -> tuple[Design, set[int]]
     return replace(design, sizes=tuple(sorted({*design.sizes, *(round(x * unit) for x in new)}))), new
 
 
-def changes(family: Sequence[Design]) -> Iterator[tuple[bool, list[Design], list[str]]]:
-    """Each change: whether it keeps to the present m, the sweep after it, and its parts in words."""
+@dataclass(frozen=True)
+class Change:
+    designs: list[Design]  # the sweep after it
+    words: list[str]
+    keeps_m: bool
+
+
+def changes(family: Sequence[Design]) -> Iterator[Change]:
     larger: list[Design | None] = [None]
     for factor in MORE_RULES:
         with suppress(InputError):
@@ -147,18 +158,27 @@ def changes(family: Sequence[Design]) -> Iterator[tuple[bool, list[Design], list
             words.append(f"add the sizes x = {', '.join(map(str, xs))} (up to P = {largest:.3g})")
         for seeds in counts:
             after = [replace(design, seeds=max(design.seeds, seeds)) for design in designs]
-            yield added is None, after, words + [f"use {seeds} seeds"] * (seeds > fewest)
+            yield Change(after, words + [f"use {seeds} seeds"] * (seeds > fewest), added is None)
 
 
 def improvement(
-    family: Sequence[Design], exponent: float, goal: float, cost: Cost = work
+    family: Sequence[Design], exponent: float, goal: float, cost: Cost = work, *, needs_rules: bool = False
 ) -> tuple[bool, str]:
     """Whether the present m can decide, and in words the cheapest change that reaches a half-width `goal`."""
-    ranked = sorted(changes(family), key=lambda change: (sum(map(cost, change[1])), len(change[2])))
-    testable = any(half_width(after, exponent) <= DECISIVE for same_m, after, _ in ranked[::-1] if same_m)
-    for _, after, words in ranked:
-        if words and half_width(after, exponent) <= goal:
-            return testable, f"To decide, {' and '.join(words)}."
+    if tail_shape.method_error(exponent) >= DECISIVE:
+        return (
+            False,
+            "Under so flat a law no m would decide, since the fit's own error is too large: use a >= 1.",
+        )
+    allowed = (change for change in changes(family) if not (needs_rules and change.keeps_m))
+    ranked = sorted(allowed, key=lambda change: (sum(map(cost, change.designs)), len(change.words)))
+    testable = any(
+        half_width(change.designs, exponent) <= DECISIVE for change in ranked[::-1] if change.keeps_m
+    )
+    if goal > tail_shape.method_error(exponent):
+        for change in ranked:
+            if change.words and half_width(change.designs, exponent) <= goal:
+                return testable, f"To decide, {' and '.join(change.words)}."
     if testable:
         return True, "More runs would hardly narrow the interval: it is as narrow as the fit can make it."
     largest = max(design.rhm.m for design in family) * MORE_RULES[-1]
@@ -178,6 +198,7 @@ def last_token_outlook(design: Design) -> Outlook:
     if advice := last_token.why_untestable(design.rhm):
         return Outlook(None, False, False, advice)
     first, last = last_token.claimed_range(design.rhm)
+    last *= last_token.ONLINE_LAG if design.online else 1
     width = last_token.expected_half_width([P for P in design.sizes if first <= P <= last])
     if width <= DECISIVE:
         return Outlook(width, True, True, None)

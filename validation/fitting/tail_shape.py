@@ -6,8 +6,7 @@ The assumptions are heuristics. docs/fitting.md says what each was measured on.
 import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,9 +30,10 @@ SHALLOW_EXCESS, DEEP_EXCESS = (0.05, 0.05), (0.3, 0.1)
 def method_error(exponent: float) -> float:
     """What the fit misses by on CNN curves however many runs there are, as a 95% half-width.
 
-    It is 0.03 for steep laws. Under a flatter one the ranks span fewer decades of f_k, and it grows.
+    For steep laws it is twice the RMS miss of joint fits. Under a flatter law the ranks span fewer decades
+    of f_k, and it grows.
     """
-    return max(0.03, (0.6 - exponent) / 2)
+    return max(0.035, (0.6 - exponent) / 2)
 
 
 def curve_error(slopes: FloatArray) -> FloatArray:
@@ -54,6 +54,12 @@ def run_scatter(rhm: RHM) -> float:
     return 1 / math.sqrt(rhm.n_c * rhm.v)
 
 
+@lru_cache(maxsize=1024)
+def with_exponent(law: RuleLaw, exponent: float) -> RuleLaw:
+    """The law with its a set so that a/(1+a) is `exponent`."""
+    return replace(law, a=round(exponent / (1 - exponent), 9))  # type: ignore[call-arg]
+
+
 @dataclass(frozen=True)
 class TailShape:
     """The theory's tail for one model, with the exponent set free.
@@ -64,15 +70,17 @@ class TailShape:
 
     rhm: RHM
 
-    def _law_with(self, a: float) -> RuleLaw:
-        law: Any = self.rhm.law(self.rhm.rare_layer)
-        return replace(law, a=a)  # type: ignore[no-any-return]
+    @property
+    def rare_law(self) -> RuleLaw:
+        return self.rhm.law(self.rhm.rare_layer)
 
     @cached_property
     def varies_a(self) -> bool:
-        if len(self.rhm.rare_layers) == 1 and "a" in self.rhm.law(self.rhm.rare_layer).numbers:
+        if len(self.rhm.rare_layers) == 1 and "a" in self.rare_law.numbers:
             with suppress(InputError):
-                return all(self._law_with(a).alpha(self.rhm.m) == a / (1 + a) for a in (1, 3))
+                return all(
+                    with_exponent(self.rare_law, alpha).alpha(self.rhm.m) == alpha for alpha in (0.5, 0.75)
+                )
         return False
 
     @property
@@ -102,7 +110,7 @@ class TailShape:
 
     def law(self, exponent: float) -> RuleLaw | None:
         """The rare layer's law at this exponent, where a is varied."""
-        return self._law_with(round(exponent / (1 - exponent), 9)) if self.varies_a else None
+        return with_exponent(self.rare_law, exponent) if self.varies_a else None
 
     def position(self, log_x: FloatArray, exponent: ArrayLike) -> FloatArray:
         """Where on the unstretched curve a size falls, at c = 1. The start of the tail stays in place."""

@@ -7,9 +7,10 @@ from zipf_rhm import validation
 SIZES = 2.0 ** np.arange(4, 23)
 
 
-def analysed(exponent, **grammar):
-    """A plateau, a power law, and past the last level's threshold a steeper fall."""
-    excess = np.minimum(1.5, 1.5 * (SIZES / 1000) ** -exponent) * np.minimum(1, 7e5 / SIZES)
+def analysed(exponent, lag=1, **grammar):
+    """A plateau, a power law, and after the last level a steeper fall."""
+    excess = np.minimum(1.5, 1.5 * (SIZES / 1000 / lag) ** -exponent)
+    excess *= np.where((SIZES > 7e5) & (excess < 0.02), 0.1, 1)
     runs = {"task": "last_token", "P": SIZES, "test_loss": 0.3 + excess, "bayes_loss": 0.3}
     return validation.fit(pd.DataFrame({"m": 4, "v": 16, "L": 4, "a": 2} | grammar | runs)).curves[0]
 
@@ -19,6 +20,12 @@ def test_the_slope_in_the_claimed_range_is_compared_with_beta(exponent, agrees):
     found = analysed(exponent).verdict
     assert (found.expected, found.agrees) == (0.5, agrees)
     assert found.exponent.value == pytest.approx(exponent, abs=0.01)
+
+
+def test_a_slow_learner_is_followed_past_the_thresholds():
+    found = analysed(0.5, lag=500)
+    assert found.curve.sizes[found.fitted][-1] == SIZES[-1]
+    assert found.verdict.exponent.value == pytest.approx(0.5, abs=0.1)
 
 
 def test_a_grammar_without_useful_context_is_not_testable():

@@ -75,7 +75,7 @@ def test_a_small_misfit_does_not_withhold_the_answer_and_a_large_one_does(soften
         for size in (0.04, 0.2, 0.6)
     )
     assert (small.agrees, small.misfit, medium.misfit) == (True, False, True)
-    assert medium.exponent.half_width > 1.5 * small.exponent.half_width
+    assert medium.exponent.half_width > 1.3 * small.exponent.half_width
     assert (large.exponent, large.agrees, large.misfit) == (None, None, True)
 
 
