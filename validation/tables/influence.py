@@ -34,7 +34,7 @@ def separates_curves(name: str, factor: Factor, found: Grouping) -> bool:
 def find_confounders(
     found: Grouping, loose: dict[str, Factor], columns: Columns, notes: list[str]
 ) -> list[tuple[str, ...]]:
-    """For each curve, the columns whose effect would pass for that of the size. The others are named too."""
+    """For each curve, the columns whose effect would pass for that of the size. Notes name the others."""
     sizes, errors, members = found.runs["P"].to_numpy(), found.runs["error"].to_numpy(), found.members()
     confounders: list[tuple[str, ...]] = [() for _ in members]
     mixed, unused = list[str](), list[str]()
@@ -54,8 +54,6 @@ def find_confounders(
             confounders[n] += (name,)
         if len(varying) and not hits and not names.is_scale(name):
             (mixed if blocks else unused).append(name)
-    if named := list(dict.fromkeys(name for own in confounders for name in own)):
-        notes.append(f"Changing along the curve together with {columns.size!r}: {listing(named)}.")
     if mixed:
         notes.append(f"Rows that differ in {listing(mixed)} share a curve: --by would separate them.")
     if unused:

@@ -20,7 +20,9 @@ def iso_flop(name):
 def test_a_second_quantity_that_changes_along_the_curve_is_a_confounder(name):
     reading = validation.read_curves(iso_flop(name), size="tokens")
     assert [curve.confounders for curve in reading.curves] == [(name,)]
-    assert repr(name) in reading.notes[0]
+    verdict = validation.analyse(reading.curves[0]).verdict
+    assert verdict.exponent is None
+    assert repr(name) in verdict.statement
     assert validation.read_curves(iso_flop(name), size="tokens", ignore=name).curves[0].confounders == ()
 
 
