@@ -1,3 +1,5 @@
+import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -110,3 +112,13 @@ def test_commands_keep_the_users_files(command, names, cli, tmp_path, monkeypatc
         assert Path("out", name.replace(".", ".kept-1.")).read_text() == f"my {name}"
         assert Path("out", name).read_bytes() != f"my {name}".encode()
     assert "moved aside" not in cli(*command.split(), "--out", "out").err
+
+
+def test_a_folder_of_release_0_1_0_is_extended_and_keeps_its_report(cli, tmp_path):
+    old = Path(__file__).parent / "released" / "0.1.0" / "folder"
+    shutil.copytree(old, tmp_path, dirs_exist_ok=True)
+    stored = ["run", "--m", 4, "--a", 2, "--P", 40, "--seeds", 1, "--protocol", "paper", "--out", tmp_path]
+    assert cli(*stored).code == 0
+    assert (tmp_path / "report.kept-1.json").read_bytes() == (old / "report.json").read_bytes()
+    assert len(json.loads((tmp_path / "report.json").read_text())["curves"]) == 3
+    assert "moved aside" not in cli(*stored).err

@@ -35,6 +35,10 @@ def batches(results: Sequence[Analysis]) -> list[list[Analysis]]:
     return packed(families.values())
 
 
+def is_online(curve: MeasuredCurve) -> bool:
+    return curve.group.get("protocol") == "online"
+
+
 def axis_labels(curves: Sequence[MeasuredCurve], reading: Reading | None = None) -> tuple[str, str]:
     """The names of the columns that were read, unless they are our own."""
     size, error = (reading.size_name, reading.error_name) if reading else ("P", "error")
@@ -42,7 +46,9 @@ def axis_labels(curves: Sequence[MeasuredCurve], reading: Reading | None = None)
         error = "test loss above the Bayes loss"
     elif error == "error" and all(curve.rhm for curve in curves):
         error = "test error"
-    return SIZE_LABEL if size == "P" else size, error
+    if size == "P":
+        size = Math("sentences seen $P$") if all(map(is_online, curves)) else SIZE_LABEL
+    return size, error
 
 
 def measured(curve: MeasuredCurve, series: int, scale: float = 1, error_scale: float = 1) -> list[Mark]:

@@ -34,31 +34,33 @@ def as_latex(
 
     joint = [f for group in by_verdict(results) if len(group) > 1 for f in group if f.verdict.exponent]
     # Braces keep a leading [ or * from being read as part of the \\ before it.
-    columns = {
-        "curve": [f"{{{latex.escape(printable(found.curve.label))}}}" for found in results],
-        "exponent": [cell(found.verdict.exponent, digits) + DAGGER * (found in joint) for found in results],
-    }
+    columns = [
+        ["curve", *(f"{{{latex.escape(printable(found.curve.label))}}}" for found in results)],
+        ["exponent", *(cell(f.verdict.exponent, digits) + DAGGER * (f in joint) for f in results)],
+    ]
     for name in names:
         require_choice("estimate", name, results[0].fits)
-        fits = [found.fits[name] for found in results]
-        columns[latex.escape(labels.get(name, name))] = [
-            cell(fit.exponent if fit else None, digits) for fit in fits
-        ]
-    expected = [found.verdict.expected for found in results]
-    if any(value is not None for value in expected):
-        cells = [NONE if value is None else cell(Estimate(value), digits) for value in expected]
-        columns[EXPECTED.get(expected_name(results), "theory")] = cells
+        exponents = [fit.exponent if (fit := found.fits[name]) else None for found in results]
+        columns.append([latex.escape(labels.get(name, name)), *(cell(it, digits) for it in exponents)])
+    expected = [None if (value := found.verdict.expected) is None else Estimate(value) for found in results]
+    if any(expected):
+        columns.append(
+            [EXPECTED.get(expected_name(results), "theory"), *(cell(it, digits) for it in expected)]
+        )
         if verdicts:
-            columns["verdict"] = [found.verdict.status for found in results]
+            columns.append(["verdict", *(found.verdict.status for found in results)])
+    header, *body = (" & ".join(row) for row in zip(*columns, strict=True))
+    footnote = (
+        rf"\multicolumn{{{len(columns)}}}{{@{{}}l}}{{\footnotesize {DAGGER}One fit, jointly over $m$.}}"
+    )
     lines = [
         r"% Exponents with 95% intervals. Needs \usepackage{booktabs}.",
         rf"\begin{{tabular}}{{@{{}}{'l' * len(columns)}@{{}}}}",
         r"\toprule",
-        " & ".join(columns) + r" \\ \midrule",
-        *(" & ".join(row) + r" \\[2pt]" for row in zip(*columns.values(), strict=True)),
+        header + r" \\ \midrule",
+        *(row + r" \\[2pt]" for row in body),
         r"\bottomrule",
-        *[rf"\multicolumn{{{len(columns)}}}{{@{{}}l}}{{\footnotesize {DAGGER}One fit, jointly over $m$.}}"]
-        * bool(joint),
+        *[footnote] * bool(joint),
         r"\end{tabular}",
     ]
     return "\n".join(lines) + "\n"

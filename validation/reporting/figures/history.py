@@ -8,7 +8,7 @@ import pandas as pd
 from zipf_rhm.errors import require_choice
 from zipf_rhm.validation.reporting.charts import Chart, Figure, Line, spread
 from zipf_rhm.validation.reporting.contents import Contents
-from zipf_rhm.validation.reporting.curve_marks import CURVES_IN_A_FIGURE
+from zipf_rhm.validation.reporting.curve_marks import CURVES_IN_A_FIGURE, is_online
 
 PLACE = 70
 LOSSES = {"test_loss": "test loss", "train_loss": "training loss"}
@@ -43,7 +43,7 @@ def figures(contents: Contents) -> Iterator[Figure]:
     for curve in (found.curve for found in contents.curves):
         if (history := curve.history) is None:
             continue
-        online = curve.group.get("protocol") == "online"
+        online = is_online(curve)
         # Online, each size is a moment of one training, which the largest holds whole.
         shown = history[history["P"] == history["P"].max()] if online else history
         chart = history_chart(shown, "sentences_seen" if online else "step", curve.label)

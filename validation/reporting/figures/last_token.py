@@ -13,7 +13,7 @@ from zipf_rhm.validation.fitting.comparison import predicted_loss
 from zipf_rhm.validation.measured import MeasuredCurve
 from zipf_rhm.validation.reporting.charts import Chart, Figure, Line, Mark, Math, Points, span
 from zipf_rhm.validation.reporting.contents import Contents
-from zipf_rhm.validation.reporting.curve_marks import SIZE_LABEL, axis_labels, measured, points_caption
+from zipf_rhm.validation.reporting.curve_marks import axis_labels, measured, points_caption
 
 PLACE = 15
 
@@ -35,7 +35,7 @@ def entropies_chart(curve: MeasuredCurve) -> Chart:
         name = Math(f"$H_{level}$" if level < 10 else f"$H_{{{level}}}$")
         dashes = len(entropies) - 1 - level
         marks.append(Line(span(curve.sizes, 2), [entropy] * 2, name=name, dashes=dashes, measured=True))
-    return Chart(marks, [curve.label], SIZE_LABEL, "test loss", log="x")
+    return Chart(marks, [curve.label], axis_labels([curve])[0], "test loss", log="x")
 
 
 def excess_chart(found: Analysis) -> Chart:
