@@ -28,12 +28,9 @@ ALIGNMENT = 16
 
 
 @contextmanager
-def full_precision(device: torch.device) -> Iterator[None]:
+def full_precision() -> Iterator[None]:
     """Unless told otherwise, cuDNN rounds float32 to TF32, which keeps three digits."""
     cudnn = torch.backends.cudnn
-    if device.type != "cuda":
-        yield
-        return
     with cudnn.flags(cudnn.enabled, cudnn.benchmark, deterministic=cudnn.deterministic, allow_tf32=False):
         yield
 
@@ -42,7 +39,7 @@ def full_precision(device: torch.device) -> Iterator[None]:
 def module_logits(network: nn.Module, tokens: NDArray[Any], v: int, whitening: str) -> Tensor:
     """(sentences, outputs), from a module in evaluation mode."""
     like, block = like_weights(network), block_rows(network, v, tokens.shape[1])
-    with undisturbed(network, training=False), full_precision(like.device):
+    with undisturbed(network, training=False), full_precision():
         blocks = torch.tensor(tokens).split(block)  # type: ignore[no-untyped-call]
         return torch.cat([network(encode(part.to(like.device), v, whitening, like.dtype)) for part in blocks])
 
@@ -103,7 +100,7 @@ class DenseLearner:
         self.gradient.zero_()
         total = self.gradient.new_zeros(1)
         try:
-            with full_precision(self.device):
+            with full_precision():
                 for block in self._blocks(data, len(data) if self.whole_batch else self.block):
                     gradients = torch.autograd.grad(
                         loss := _loss(*block), self.trainable, materialize_grads=True
@@ -124,7 +121,7 @@ class DenseLearner:
         """The loss and the error on the data, in evaluation mode."""
         self.network.eval()
         total = self.gradient.new_zeros(2, dtype=torch.float64)
-        with full_precision(self.device):
+        with full_precision():
             for logits, labels, shares in self._blocks(self.data, self.block):
                 total[0] += _loss(logits, labels, shares)
                 total[1] += shares[misclassified(logits.T.clone(), labels)].sum(dtype=torch.float64)

@@ -25,7 +25,8 @@ class Prediction(NamedTuple):
     @property
     def entropy(self) -> FloatArray:
         """The mean loss of this prediction on each input, in nats."""
-        surprises = np.log(1 / np.where(self.chances > 0, self.chances, 1))
+        # A certain answer may be a rounding error above 1.
+        surprises = np.log(1 / np.where(self.chances > 0, self.chances, 1).clip(max=1))
         return np.asarray((self.chances * surprises).sum(axis=1))
 
 

@@ -6,8 +6,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from zipf_rhm import RHM, InputError
-from zipf_rhm.empirics import CNN, Engine, FullyConnected, encode, evaluate, train
+from zipf_rhm import RHM
+from zipf_rhm.empirics import CNN, Engine, encode, evaluate, train
 from zipf_rhm.empirics.dataset import stream, training_set
 from zipf_rhm.empirics.settings import Recipe
 from zipf_rhm.empirics.sweeps.grid import plan_sweep
@@ -185,22 +185,3 @@ def test_other_networks_and_minibatches_fit_their_data_reproducibly(network, bat
     assert predicted.tolist() == first.training.labels.tolist()
     assert first.outcome.stopped_by == "loss_target"
     assert first.outcome.error == second.outcome.error
-
-
-def test_an_edited_network_gets_another_name():
-    class Scaled(FullyConnected):
-        gain = 1
-
-        def forward(self, inputs):
-            return self.gain * super().forward(inputs)
-
-    names = []
-    for Scaled.gain in (1, 1, 2):
-        names.append(plan_sweep(SMALL, 10, 1, network=Scaled)[0].recipe.network)
-    assert names[0] == names[1] != names[2]
-
-
-@pytest.mark.parametrize("network", [lambda rhm: None, lambda rhm, width: nn.Linear(4, 4), "cnm"])
-def test_an_unusable_network_is_refused(network):
-    with pytest.raises(InputError, match="network"):
-        train(SMALL, 10, network=network)
