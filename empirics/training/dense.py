@@ -31,8 +31,14 @@ ALIGNMENT = 16
 def full_precision() -> Iterator[None]:
     """Unless told otherwise, cuDNN rounds float32 to TF32, which keeps three digits."""
     cudnn = torch.backends.cudnn
-    with cudnn.flags(cudnn.enabled, cudnn.benchmark, deterministic=cudnn.deterministic, allow_tf32=False):
+    # Not cudnn.flags(): it reads allow_tf32, which raises once a program has set fp32_precision.
+    conv, rnn = cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision
+    cudnn.allow_tf32 = False
+    try:
         yield
+    finally:
+        cudnn.allow_tf32 = conv == "tf32"
+        cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision = conv, rnn
 
 
 @torch.no_grad()

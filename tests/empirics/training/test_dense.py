@@ -56,10 +56,13 @@ def test_blocks_shrink_with_the_width_and_stay_below_cudas_limit(monkeypatch):
     assert wider == pytest.approx(wide / 4, rel=0.01)
 
 
-def test_cudnn_may_not_round_to_tf32_during_training():
-    cudnn, states, network = torch.backends.cudnn, set(), around(nn.Identity())
+@pytest.mark.parametrize("before", ["tf32", "ieee"])
+def test_cudnn_may_not_round_to_tf32_and_the_users_setting_returns(before, monkeypatch):
+    cudnn, allowed, network = torch.backends.cudnn, set(), around(nn.Identity())
+    monkeypatch.setattr(cudnn, "allow_tf32", True)
+    cudnn.conv.fp32_precision = before
     learner = DenseLearner(network, DATA, 3)
-    network.register_forward_hook(lambda *_: states.add((cudnn.conv.fp32_precision == "tf32", cudnn.enabled)))
+    network.register_forward_hook(lambda *_: allowed.add(cudnn.allow_tf32))
     learner.losses(learner.backward())
-    assert states == {(False, True)}
-    assert cudnn.allow_tf32
+    assert allowed == {False}
+    assert (cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision) == (before, "tf32")
