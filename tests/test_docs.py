@@ -12,7 +12,11 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", *(f"docs/{name}.md" for name in ("tutorial", "grammar", "training", "refined"))]
+    "page",
+    [
+        "README.md",
+        *(f"docs/{name}.md" for name in ("tutorial", "grammar", "training", "last_token", "refined")),
+    ],
 )
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
