@@ -1,5 +1,7 @@
 """Sets of sentences in which repeats have become weights."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -65,7 +67,7 @@ class Dataset:
     weights: FloatArray
 
     @classmethod
-    def of(cls, tokens: ArrayLike, labels: ArrayLike, weights: ArrayLike | None = None) -> "Dataset":
+    def of(cls, tokens: ArrayLike, labels: ArrayLike, weights: ArrayLike | None = None) -> Dataset:
         rows = _compact(np.column_stack([tokens, labels]))
         numbers, examples = number_rows(rows)
         distinct = rows[examples]
@@ -74,7 +76,7 @@ class Dataset:
         )
 
     @classmethod
-    def merge(cls, parts: Iterable["Dataset"]) -> "Dataset":
+    def merge(cls, parts: Iterable[Dataset]) -> Dataset:
         held: list[Dataset] = []
         for part in parts:
             held.append(part)
@@ -84,7 +86,7 @@ class Dataset:
         return cls._join(held)
 
     @classmethod
-    def _join(cls, parts: list["Dataset"]) -> "Dataset":
+    def _join(cls, parts: list[Dataset]) -> Dataset:
         if len(parts) == 1:
             return parts[0]
         columns = ((part.tokens, _compact(part.labels), part.weights) for part in parts)

@@ -1,11 +1,13 @@
 """Everything that decides the outcome of a run, with the defaults that scale with the grammar."""
 
 import hashlib
+import inspect
 import json
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, TypedDict
+from typing import Any, TypedDict, TypeVar
 
 import numpy as np
 
@@ -34,9 +36,25 @@ PAPER_TEST_SIZE = 2_000_000
 UNCERTAIN_TEST_SIZE = 2**14
 BATCH_SIZE, MINIBATCH_STEP_LIMIT = 128, 100_000
 
+Function = TypeVar("Function", bound=Callable[..., Any])
+
 
 class TrainingOptions(TypedDict, total=False):
-    """The keyword arguments that set a `Recipe`. Whatever is left out or None takes its default."""
+    """Training options. One that is left out or None takes its default (see docs/training.md).
+
+    task: "class" or "last_token".
+    protocol: "converged", "paper", or "online" for P fresh sentences, each used once.
+    width: hidden channels.
+    optimiser: "adam", or "sgd" at a constant rate.
+    rate, weight_decay: the learning rate, and decay as in AdamW.
+    batch_size: sentences for each step.
+    steps: take exactly this many steps, in place of the protocol's stopping rule.
+    loss_target, max_steps: the training loss to reach, and the step at which a run has failed.
+    whitening: tokens have unit "variance" or unit "norm".
+    precision: "auto", "float32", "float64" or "bfloat16".
+    test_size: test sentences, unless all are fewer.
+    grammar_seed: one grammar for every seed.
+    """
 
     protocol: str | None
     width: Number | None
@@ -52,6 +70,12 @@ class TrainingOptions(TypedDict, total=False):
     steps: Number | None
     weight_decay: Number | None
     grammar_seed: Number | None
+
+
+def listing_options(function: Function) -> Function:
+    """Add the training options to what help() shows."""
+    function.__doc__ = "\n\n".join(inspect.getdoc(part) or "" for part in (function, TrainingOptions))
+    return function
 
 
 @dataclass(frozen=True)

@@ -78,6 +78,8 @@ def _checked_digest(factory: Factory, rhm: RHM, width: int, task: str) -> tuple[
             inputs = trial_inputs(network, TRIAL_ROWS, rhm.v, rhm.length)
             if (shape := tuple(network(inputs).shape)) != (TRIAL_ROWS, outputs):
                 raise ValueError(f"it returns shape {shape} for a batch of {TRIAL_ROWS}")
+            if not any(weight.requires_grad for weight in network.parameters()):
+                raise ValueError("it has no weights to train")
             return type(network).__name__, digest(network, inputs)
     except Exception as error:  # the user's code may raise anything
         cause = str(error).partition("\n")[0] or type(error).__name__

@@ -58,6 +58,8 @@ def _stages(module: nn.Module, prefix: str = "") -> list[str]:
 def _reader(network: nn.Module, modules: Iterable[str] | None) -> Callable[[Tensor], Layers]:
     if modules is None and callable(own := getattr(network, "activations", None)):
         return lambda inputs: [("activations", hidden) for hidden in own(inputs)]
+    if isinstance(network, torch.jit.ScriptModule):
+        raise InputError("the layers of a TorchScript module cannot be read: give the module unscripted.")
     names = _stages(network) if modules is None else [modules] if isinstance(modules, str) else list(modules)
     for name in names:
         require_choice("module", name, [known for known, _ in network.named_modules() if known])

@@ -30,7 +30,7 @@ ALIGNMENT = 16
 @contextmanager
 def full_precision() -> Iterator[None]:
     """Unless told otherwise, cuDNN rounds float32 to TF32, which keeps three digits."""
-    cudnn = torch.backends.cudnn
+    cudnn: Any = torch.backends.cudnn
     # Not cudnn.flags(): it reads allow_tf32, which raises once a program has set fp32_precision.
     conv, rnn = cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision
     cudnn.allow_tf32 = False

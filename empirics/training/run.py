@@ -17,7 +17,7 @@ from zipf_rhm.empirics.memory import require_within_limits
 from zipf_rhm.empirics.networks.factories import Factory, as_factory, resolve_recipe, seeded
 from zipf_rhm.empirics.outcome import Outcome
 from zipf_rhm.empirics.results import History, Keep, Result, Weights
-from zipf_rhm.empirics.settings import Settings, TrainingOptions, advise
+from zipf_rhm.empirics.settings import Settings, TrainingOptions, advise, listing_options
 from zipf_rhm.empirics.training.experiment import Experiment
 from zipf_rhm.empirics.training.history import Point, Recorder
 from zipf_rhm.empirics.training.loop import optimise
@@ -77,7 +77,8 @@ def finished_runs(
             share = seconds / len(experiment.networks)
             outcome = _outcome(ending, tested, train_seconds=share, device=device_name(device), **unknown)
             seen = partial(experiment.sentences_seen, ending.run)
-            recorded = recorder and recorder.history(i, ending.steps, Point(outcome.train_loss, tested), seen)
+            final = Point(outcome.train_loss, tested)
+            recorded = recorder.history(i, ending.steps, final, seen) if recorder else None
             judge = experiment.judges[i]
             yield Run(
                 batch[ending.run],
@@ -105,6 +106,7 @@ def measure_batch(
     return [results[settings] for settings in batch]
 
 
+@listing_options
 def train(
     rhm: RHM,
     P: Number,
