@@ -112,14 +112,16 @@ def test_a_low_loss_is_not_enough_while_a_training_sentence_is_wrong():
     assert outcome.train_error == 0
 
 
-def test_batched_runs_end_as_they_do_alone():
-    runs = plan_sweep([SMALL, SMALL.replace(a=2)], [20, 150], 2, width=32, precision="float64")
+@pytest.mark.parametrize("task", ["class", "last_token"])
+def test_batched_runs_end_as_they_do_alone(task):
+    runs = plan_sweep([SMALL, SMALL.replace(a=2)], [20, 150], 2, width=32, precision="float64", task=task)
     assert [len(batch) for batch in in_batches(runs)] == [8]
-    together = list(finished_runs(runs, CNN, torch.device("cpu")))
+    together = list(finished_runs(runs, CNN, torch.device("cpu"), history=task != "class"))
     assert len({run.outcome.steps for run in together}) > 1
     for run in together:
         (alone,) = finished_runs([run.settings], CNN, torch.device("cpu"))
         assert (run.outcome.steps, run.outcome.error) == (alone.outcome.steps, alone.outcome.error)
+        assert run.outcome.test_loss == pytest.approx(alone.outcome.test_loss, rel=1e-4)
         assert run.outcome.train_loss == pytest.approx(alone.outcome.train_loss, rel=1e-4)
 
 
