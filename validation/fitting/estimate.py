@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Estimate:
     """`low` and `high` are None where the data leave nothing to measure an interval from."""
 
@@ -32,5 +32,5 @@ class Estimate:
         interval = "" if self.half_width is None else f" [{self.low:{spec}}, {self.high:{spec}}]"
         return f"{self.value:{spec}}{interval}"
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return format(self)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from zipf_rhm.errors import InputError, require_choice
@@ -78,7 +79,7 @@ def analyse_family(curves: Sequence[MeasuredCurve]) -> tuple[list[Analysis], Tai
             found.append(analysis)
             continue
         evidence, plain = attempt(partial(Evidence, curve)), PlainFits(curve)
-        alone = evidence and attempt(partial(weigh, [evidence]))
+        alone = attempt(partial(weigh, [evidence])) if evidence else None
         if judging.is_foreign(plain, alone):
             found.append(Analysis(plain, judging.judge_power_law(plain), remarks=(FOREIGN,)))
         elif alone and alone.misfit > BAD_MISFIT:
@@ -103,7 +104,7 @@ def analyse_family(curves: Sequence[MeasuredCurve]) -> tuple[list[Analysis], Tai
 def analyse(curve: MeasuredCurve, predict: ArrayLike = ()) -> Analysis:
     """One curve by itself. `predict` lists sizes to extrapolate to."""
     (found,), _ = analyse_family([curve])
-    return replace(found, predict=parse_sizes("predict", predict).to_numpy())
+    return replace(found, predict=parse_sizes("predict", predict).to_numpy(np.float64))
 
 
 def collapse_family(found: Sequence[Analysis], joint: TailFit | None) -> rescaling.Collapse | None:
@@ -148,7 +149,7 @@ def examine(curves: Sequence[MeasuredCurve], predict: ArrayLike = (), collapse: 
             collapses[""] = rescaling.collapse([c for c in curves if not judging.obstacle(c)], collapse)
         except InputError as error:
             notes.append(f"No collapse: {error}")
-    sizes = parse_sizes("predict", predict).to_numpy()
+    sizes = parse_sizes("predict", predict).to_numpy(np.float64)
     return Findings(
         tuple(replace(analyses[c], predict=sizes) for c in curves), collapses, rules, tuple(notes)
     )

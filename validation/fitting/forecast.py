@@ -4,6 +4,8 @@ Real curves drift from any one law, so the best fit to the whole curve is a poor
 rules here are heuristics, and their constants were chosen on public learning curves (see docs/fitting.md).
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np

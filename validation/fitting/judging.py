@@ -1,5 +1,6 @@
 """Which fit gives a curve's one exponent, and what to say where none does."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -16,7 +17,6 @@ from zipf_rhm.validation.measured import MeasuredCurve
 
 TYPICAL_EXPONENT = 0.6  # for advice on a curve that does not yet show its own
 FLATTEST_TESTABLE = 0.5  # the exponent at a = 1
-NARROWING = 0.75  # a change that narrows the interval by less is not worth advising
 # A power law with a floor has three parameters, so it takes twice as many sizes and a far closer fit to
 # show that it is the curve's own form.
 PLAIN_POINTS, PLAIN_ADVANTAGE = 6, 5
@@ -97,9 +97,15 @@ def what_would_decide(curves: Sequence[MeasuredCurve], fit: TailFit | None) -> t
         # A low estimate is also a wide one: a larger m may yet show a law that is steep enough to test.
         measured = fit.exponent.value
         exponent = max(measured, min(fit.exponent.high or 0, FLATTEST_TESTABLE))
-    now, too_flat = precision.half_width(designs, exponent), method_error(measured) >= precision.DECISIVE
-    goal = precision.DECISIVE if too_flat else min(precision.DECISIVE, NARROWING * now)
-    return precision.improvement(designs, exponent, goal, needs_rules=too_flat)
+    too_flat = method_error(measured) >= precision.DECISIVE
+    if (
+        fit
+        and fit.exponent
+        and not too_flat
+        and (fit.exponent.half_width or 1) < math.sqrt(2) * method_error(measured)
+    ):
+        return True, precision.NARROW_ENOUGH
+    return precision.improvement(designs, exponent, needs_rules=too_flat)
 
 
 def judge_tail(curves: Sequence[MeasuredCurve], fit: TailFit | None) -> Verdict:

@@ -34,7 +34,7 @@ def last_step(rhm: RHM) -> float:
 def falling(curve: MeasuredCurve) -> BoolArray:
     """The usable points from the end of the first plateau on."""
     errors = np.where(curve.usable, curve.mean, 0)
-    return curve.usable & (curve.sizes >= curve.sizes[errors >= PLATEAU * errors.max()][-1])
+    return np.asarray(curve.usable & (curve.sizes >= curve.sizes[errors >= PLATEAU * errors.max()][-1]))
 
 
 def why_untestable(rhm: RHM) -> str | None:
@@ -57,7 +57,7 @@ def fit_excess(curve: MeasuredCurve) -> SlopeFit:
     """The plain slope. A few residuals say little of their own size, so the expected ripple joins them."""
     fit, x = fit_slope(curve := curve.coarsened(MAX_POINTS)), curve.log_sizes - curve.log_sizes.mean()
     residuals = curve.log_errors - np.log(fit.error(curve.sizes))
-    squares, dof = residuals @ residuals + PRIOR_DOF * STEP_RIPPLE**2, len(x) - 2 + PRIOR_DOF
+    squares, dof = float(residuals @ residuals) + PRIOR_DOF * STEP_RIPPLE**2, len(x) - 2 + PRIOR_DOF
     half_width = Uncertainty(Scatter.of(curve), np.ones(len(x)), squares, dof).half_width(x / (x @ x))
     return replace(
         fit,

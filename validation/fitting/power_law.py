@@ -46,7 +46,8 @@ class PowerLawFit:
 
     @property
     def parameters(self) -> dict[str, float]:
-        found = {"floor": self.floor, "excess": self.excess, "largest": self.largest, "tilt": self.tilt}
+        log_amplitude = np.log(self.excess + 1e-300) + self.rate * np.log(self.largest)
+        found = {"floor": self.floor, "amplitude": float(np.exp(min(log_amplitude, 700)))}
         return found if self.exponent else {}
 
     def error(self, sizes: ArrayLike) -> FloatArray:
@@ -128,7 +129,9 @@ class Profile:
         if last == len(exponents) - 1:
             return None
         return float(
-            optimize.brentq(lambda rate: self.cost(rate) - limit, *exponents[last : last + 2], rtol=1e-7)
+            optimize.brentq(
+                lambda rate: self.cost(rate) - limit, exponents[last], exponents[last + 1], rtol=1e-7
+            )
         )
 
     def deviance(self) -> float:

@@ -1,6 +1,7 @@
 """How wide the tail fit's interval will be for a sweep, and the cheapest change that would narrow it.
 
-The width is that of a linearised fit to the theory's own curve, so it is an expectation and no promise.
+Widths come from the theory's own curves, so they are expectations and no promises. The many possible changes
+are compared by a linearised fit.
 """
 
 import math
@@ -17,11 +18,15 @@ from zipf_rhm.arrays import FloatArray
 from zipf_rhm.errors import InputError
 from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.validation.fitting import last_token, tail_shape
+from zipf_rhm.validation.fitting.analysis import attempt
 from zipf_rhm.validation.fitting.scatter import NORMAL_QUANTILE
-from zipf_rhm.validation.fitting.tail_fit import FEWEST_POINTS
+from zipf_rhm.validation.fitting.tail_fit import FEWEST_POINTS, Evidence, weigh
 from zipf_rhm.validation.fitting.tail_shape import TailShape, transition
+from zipf_rhm.validation.measured import MeasuredCurve
 
 DECISIVE = 0.07  # an interval must fit within 0.1 of the theory, and its centre is about 0.03 off
+NARROWING = 0.7  # a change that reduces the noise by less is not worth advising
+NARROW_ENOUGH = "More runs would hardly narrow the interval: most of it is the fit's own error."
 # The changes that are tried. Sizes are in x, and rules are a multiple of the largest m.
 MORE_SIZES = (10, 30, 100, 300, 1000, 3000, 10_000)
 MORE_SEEDS = (3, 6, 12)
@@ -105,10 +110,23 @@ def spread(family: Sequence[Design], exponent: float, log_scale: float) -> float
     )
 
 
-def half_width(family: Sequence[Design], exponent: float) -> float:
-    """Of the joint fit's 95% interval, if the curves have this exponent."""
-    typical = statistics.median(spread(family, exponent, log_scale) for log_scale in LOG_SCALES)
-    return math.hypot(NORMAL_QUANTILE * typical, tail_shape.method_error(exponent))
+def noise_width(family: Sequence[Design], exponent: float) -> float:
+    """The part of the 95% half-width that more runs can reduce, if the curves have this exponent."""
+    return NORMAL_QUANTILE * statistics.median(spread(family, exponent, c) for c in LOG_SCALES)
+
+
+def rehearsed_width(family: Sequence[Design], exponent: float) -> float | None:
+    """The fit's own half-width on the theory's curves. Unlike `spread`, it sees side minima."""
+    evidence = []
+    for design in family:
+        shape, sizes = TailShape(design.rhm), np.array(design.sizes, float)
+        x = sizes / shape.unit
+        logs = shape.log_errors(x, exponent=exponent, log_scale=LOG_SCALES[1], endless=shape.endings[-1])
+        errors = np.tile(np.exp(logs + shape.excess[0] * transition(x)), (min(design.seeds, 100), 1))
+        with suppress(InputError):
+            evidence.append(Evidence(MeasuredCurve(sizes, errors, np.zeros(len(x), int), rhm=design.rhm)))
+    found = attempt(lambda: weigh(evidence).exponent) if evidence else None
+    return found.half_width if found else None
 
 
 def with_more_rules(design: Design, factor: float) -> Design:
@@ -162,36 +180,40 @@ def changes(family: Sequence[Design]) -> Iterator[Change]:
 
 
 def improvement(
-    family: Sequence[Design], exponent: float, goal: float, cost: Cost = work, *, needs_rules: bool = False
+    family: Sequence[Design], exponent: float, cost: Cost = work, *, needs_rules: bool = False
 ) -> tuple[bool, str]:
-    """Whether the present m can decide, and in words the cheapest change that reaches a half-width `goal`."""
-    if tail_shape.method_error(exponent) >= DECISIVE:
+    """Whether the present m can decide, and in words the cheapest change that would.
+
+    With `needs_rules`, the present m are known not to suffice.
+    """
+    if (floor := tail_shape.method_error(exponent)) >= DECISIVE:
         return (
             False,
             "Under so flat a law no m would decide, since the fit's own error is too large: use a >= 1.",
         )
-    allowed = (change for change in changes(family) if not (needs_rules and change.keeps_m))
+    enough = math.sqrt(DECISIVE**2 - floor**2)
+    # Where the linearised width is already small enough, it has missed something: so ask for a clear gain.
+    goal = enough if needs_rules else min(enough, NARROWING * noise_width(family, exponent))
+    allowed = (change for change in changes(family) if change.words and not (needs_rules and change.keeps_m))
     ranked = sorted(allowed, key=lambda change: (sum(map(cost, change.designs)), len(change.words)))
     testable = any(
-        half_width(change.designs, exponent) <= DECISIVE for change in ranked[::-1] if change.keeps_m
+        noise_width(change.designs, exponent) <= enough for change in ranked[::-1] if change.keeps_m
     )
-    if goal > tail_shape.method_error(exponent):
-        for change in ranked:
-            if change.words and half_width(change.designs, exponent) <= goal:
-                return testable, f"To decide, {' and '.join(change.words)}."
+    for change in ranked:
+        if noise_width(change.designs, exponent) <= goal:
+            return testable, f"To decide, {' and '.join(change.words)}."
     if testable:
-        return True, "More runs would hardly narrow the interval: it is as narrow as the fit can make it."
+        return True, NARROW_ENOUGH
     largest = max(design.rhm.m for design in family) * MORE_RULES[-1]
     return False, f"No sweep up to m = {largest:.0f} would decide: use a steeper law."
 
 
 def outlook_of_family(family: Sequence[Design], cost: Cost) -> Outlook:
-    rhm = family[0].rhm
-    if (exponent := rhm.alpha) is None:
+    if (exponent := family[0].rhm.alpha) is None:
         return Outlook(None, False, False, "The theory predicts no power law for these rules: use a > 0.")
-    if (width := half_width(family, exponent)) <= DECISIVE:
+    if (width := rehearsed_width(family, exponent)) and width <= DECISIVE:
         return Outlook(width, True, True, None)
-    return Outlook(width if width < 1 else None, False, *improvement(family, exponent, DECISIVE, cost))
+    return Outlook(width, False, *improvement(family, exponent, cost))
 
 
 def last_token_outlook(design: Design) -> Outlook:

@@ -99,7 +99,7 @@ def by_theory(curves: Sequence[MeasuredCurve], joint: TailFit | None) -> Collaps
     if joint and joint.exponent:
         found, covariance = replace(found, scales=np.exp(joint.log_scales)), joint.scale_covariance
         if len(first.rare_layers) == 1:
-            z = growth(models, joint.log_scales, lambda w: NORMAL_QUANTILE * np.sqrt(w @ covariance @ w))
+            z = growth(models, joint.log_scales, lambda w: NORMAL_QUANTILE * float(w @ covariance @ w) ** 0.5)
             found = replace(found, z=z, expected_z=first.L - 1 if z else None)
     return judged(found)
 

@@ -44,6 +44,9 @@ class RankErrors:
         late = curve.sizes[shape.has_begun(curve.sizes / shape.unit, curve.mean)]
         return float(late[0]) if len(late) else np.inf
 
+    def __repr__(self) -> str:
+        return f"RankErrors({self.curve.label}: {len(self.ranks)} ranks at {len(self.sizes)} sizes)"
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RuleByRule:
@@ -140,7 +143,7 @@ class Thresholds:
 
     def heights_of(self, learnt_at: Sequence[FloatArray]) -> FloatArray:
         pairs = zip(learnt_at, self.curves, strict=True)
-        return np.log(np.concatenate([P / height_unit(part.rhm) for P, part in pairs]))
+        return np.asarray(np.log(np.concatenate([P / height_unit(part.rhm) for P, part in pairs])))
 
     def basis_at(self, log_f: FloatArray, log_m: FloatArray) -> FloatArray:
         return np.column_stack([-log_f, *[log_m] * self.has_z, np.ones(len(log_f))])

@@ -1,5 +1,7 @@
 """The straight line in log-log, and the slope from each point to the next."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np

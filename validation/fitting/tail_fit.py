@@ -184,8 +184,8 @@ class TailFit:
     def goodness(self) -> Goodness:
         """A misfit is judged by its size: with many seeds, any formula would fail a test of significance."""
         residuals = np.concatenate([member.residuals(member.fitted) for member in self.members])
-        verdict = "misfit" if self.misfit > MISFIT else "consistent"
-        return Goodness(verdict, float(np.sqrt(np.mean(residuals**2))), None)  # type: ignore[arg-type]
+        rms = float(np.sqrt(np.mean(residuals**2)))
+        return Goodness("misfit" if self.misfit > MISFIT else "consistent", rms, None)
 
     @property
     def parameters(self) -> dict[str, float]:

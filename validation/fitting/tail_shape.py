@@ -98,7 +98,7 @@ class TailShape:
     @property
     def exponents(self) -> FloatArray:
         """Every exponent that the fit weighs."""
-        return np.arange(1, 99) * (0.01 if self.varies_a else 0.02)
+        return np.arange(1, 99, dtype=np.float64) * (0.01 if self.varies_a else 0.02)
 
     def has_begun(self, x: FloatArray, errors: FloatArray) -> BoolArray:
         """Whether each point is past the hierarchy's transition, which a slow learner is not at x = 10."""

@@ -16,7 +16,7 @@ def test_the_expected_width_is_that_of_the_fit(softened, a, rules):
     fitted = validation.fit(pd.concat(softened(rhm, x) for rhm in models)).curves[0].verdict.exponent
     expected = outlook([design(rhm, x) for rhm in models])[0]
     assert expected.half_width == pytest.approx(fitted.half_width, rel=0.35)
-    assert (expected.decisive, expected.advice) == (True, None)
+    assert expected.decisive == (fitted.half_width < 0.07) == (expected.advice is None)
 
 
 @pytest.mark.parametrize(
