@@ -73,6 +73,7 @@ class Chart:
     title: str = ""
     log: Literal["xy", "x", ""] = "xy"
     rows: Sequence[str] = ()
+    x_ticks: Sequence[float] = ()
 
 
 @dataclass(frozen=True, eq=False)

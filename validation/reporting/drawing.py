@@ -137,12 +137,17 @@ def draw(chart: Chart, ax: Axes, **style: Any) -> None:
             keys.setdefault(mark.name, ink | looks(mark))
         if isinstance(mark, Points):
             add_details(ax, mark, line)
+    explained = {line.get_label() for line in ax.lines}  # by an earlier plot on these axes
     for name, key in keys.items():
-        ax.add_artist(Line2D([], [], label=label(name), **key))
+        if label(name) not in explained:
+            ax.add_artist(Line2D([], [], label=label(name), **key))
 
     ax.set(xlabel=label(chart.x_label), ylabel=label(chart.y_label))
-    if (title := chart.title or shared) and not ax.get_title():
+    if (title := chart.title or shared) and not ax.get_title(rcParams["axes.titlelocation"]):
         ax.set_title(literal(title))
+    if chart.x_ticks:
+        ax.set_xticks(chart.x_ticks, [f"{tick:g}" for tick in chart.x_ticks])
+        ax.set_xticks([], minor=True)
     if chart.rows:
         ax.set_yticks(range(len(chart.rows)), [label(row) for row in chart.rows])
         ax.set_ylim(len(chart.rows) - 0.5, -0.5)

@@ -6,13 +6,24 @@ import numpy as np
 
 from zipf_rhm.errors import InputError, require_choice
 from zipf_rhm.validation.fitting.rescaling import Collapse
-from zipf_rhm.validation.reporting.charts import Chart, Figure, Line, Mark, Math, Points, error_bars, span
+from zipf_rhm.validation.reporting.charts import (
+    Chart,
+    Figure,
+    Line,
+    Mark,
+    Math,
+    Points,
+    error_bars,
+    span,
+    spread,
+)
 from zipf_rhm.validation.reporting.contents import Contents
 from zipf_rhm.validation.reporting.curve_marks import axis_labels, measured, points_caption, unit_caption
 from zipf_rhm.validation.reporting.wording import UNNAMED_EXPONENT, exponent_name
 from zipf_rhm.validation.tables.reading import Reading
 
 PLACE = 10
+MOST_TICKS = 7
 
 # The title and the axes of each view.
 VIEWS = {
@@ -80,7 +91,8 @@ def scales_chart(collapse: Collapse) -> Chart:
     for dashes, (name, slope) in enumerate(slopes.items()):
         line = np.exp(np.log(heights).mean() + slope * (np.log(ends) - np.log(m).mean()))
         marks.append(Line(ends, line, name=name, dashes=dashes))
-    return Chart(marks, ["fitted scale"], Math("rules per symbol $m$"), Math("fitted scale / $n_c$"))
+    labels = Math("rules per symbol $m$"), Math("fitted scale / $n_c$")
+    return Chart(marks, ["fitted scale"], *labels, x_ticks=spread(sorted(set(m.tolist())), MOST_TICKS))
 
 
 def figures(contents: Contents) -> Iterator[Figure]:
