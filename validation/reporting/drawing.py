@@ -117,7 +117,7 @@ def draw(chart: Chart, ax: Axes, **style: Any) -> None:
     ink = {"color": rcParams["text.color"], "marker": MARKERS[0]}
     own: dict[int | None, dict[str, Any]] = {None: ink}
     uses, keys = Counter(mark.name for mark in chart.marks), dict[str, dict[str, Any]]()
-    for mark in chart.marks:
+    for mark in sorted(chart.marks, key=lambda mark: bool(mark.name)):  # the series lead the legend
         if isinstance(mark, Band):
             left, right = np.subtract(mark.x, mark.reach), np.add(mark.x, mark.reach)
             ax.fill_betweenx(mark.y, left, right, facecolor=ink["color"], alpha=0.1, label=label(mark.name))

@@ -32,7 +32,7 @@ def as_latex(
     labels = {name: fit.label for found in results for name, fit in found.fits.items() if fit}
     names = list(labels) if estimates == "all" else [estimates] if isinstance(estimates, str) else estimates
 
-    joint = [f for group in by_verdict(results) if len(group) > 1 for f in group if f.verdict.exponent]
+    joint = {f for group in by_verdict(results) if len(group) > 1 for f in group if f.verdict.exponent}
     # Braces keep a leading [ or * from being read as part of the \\ before it.
     columns = [
         ["curve", *(f"{{{latex.escape(printable(found.curve.label))}}}" for found in results)],

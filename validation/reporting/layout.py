@@ -17,7 +17,7 @@ AXES_HEIGHT, NARROWEST_AXES, ROW_HEIGHT, TEXT_HEIGHT = 2.1, 1.8, 0.24, 0.14
 GAP, BELOW_AXES = 0.08, 0.42
 
 # A legend beyond either would cover the data, and so goes below the axes.
-MOST_ENTRIES, WIDEST_ENTRY = 8, 32
+MOST_ENTRIES, WIDEST_ENTRY = 6, 32
 BELOW = "below the axes"
 
 # In characters: what one line of a column holds, and the width of the sample before a label.
@@ -34,9 +34,8 @@ def add_legend(ax: Axes, explained: set[str], *, below: bool) -> None:
     if below or len(labels) > MOST_ENTRIES or max(map(len, labels)) > WIDEST_ENTRY:
         widths = [len(label) + HANDLE for label in labels]
         columns = len(labels) if sum(widths) <= IN_A_LEGEND else max(1, IN_A_LEGEND // max(widths))
-        ax.legend(handles=handles, loc="upper left", ncols=columns, columnspacing=1, frameon=False).set_gid(
-            BELOW
-        )
+        legend = ax.legend(handles=handles, loc="upper left", ncols=columns, columnspacing=1, frameon=False)
+        legend.set_gid(BELOW)
     else:
         ax.legend(handles=handles)
 

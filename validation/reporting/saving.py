@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
+import numpy as np
+
 from zipf_rhm.errors import InputError
 from zipf_rhm.files import StrPath
 from zipf_rhm.output_folder import OutputFolder, digest
@@ -23,13 +25,13 @@ HTML, JSON, LATEX = "report.html", "report.json", "exponents.tex"
 def fingerprint(figure: Figure, code: str) -> str:
     """Equal for two figures that the same `code` would draw alike."""
     charts = [asdict(chart) for chart in figure.charts]
-    data = json.dumps([charts, figure.same_y, code], default=lambda array: digest(array.tobytes()))
+    data = json.dumps([charts, figure.same_y, code], default=lambda x: digest(np.asarray(x, float).tobytes()))
     return digest(data.encode())
 
 
 @contextmanager
 def collection_paused() -> Iterator[None]:
-    """matplotlib makes so many objects that looking for garbage among them takes a fifth of its time."""
+    """matplotlib makes so many objects that looking for garbage among them slows it markedly."""
     enabled = gc.isenabled()
     gc.disable()
     try:
