@@ -34,7 +34,8 @@ def rank_bins(first: float, last: float) -> tuple[FloatArray, FloatArray]:
 def spectrum(law: RuleLaw, m: int) -> tuple[FloatArray, FloatArray]:
     """f_k in each bin of ranks, and the bin's total probability."""
     ranks, counts = rank_bins(1.0, float(m))
-    f = (weights := law.weights_at(ranks)) / (weights @ counts)
+    with np.errstate(invalid="ignore"):  # NaN where every weight underflows
+        f = (weights := law.weights_at(ranks)) / (weights @ counts)
     return f, f * counts
 
 

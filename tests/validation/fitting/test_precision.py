@@ -10,12 +10,12 @@ def design(rhm, x, seeds=3):
     return Design(rhm, tuple(rhm.scale * size for size in x), seeds)
 
 
-@pytest.mark.parametrize(("a", "rules"), [(2, [12, 18, 27]), (1, [25]), (1.5, [20])])
+@pytest.mark.parametrize(("a", "rules"), [(2, [12, 18, 27]), (1, [25]), (1, [200])])
 def test_the_expected_width_is_that_of_the_fit(softened, a, rules):
     models, x = [RHM(m=m, a=a) for m in rules], (10, 30, 100, 300)
     fitted = validation.fit(pd.concat(softened(rhm, x) for rhm in models)).curves[0].verdict.exponent
     expected = outlook([design(rhm, x) for rhm in models])[0]
-    assert expected.half_width == pytest.approx(fitted.half_width, rel=0.35)
+    assert expected.half_width == pytest.approx(fitted.half_width, rel=0.25)
     assert expected.decisive == (fitted.half_width < 0.07) == (expected.advice is None)
 
 
