@@ -14,7 +14,7 @@ import sympy as sp
 from scipy.optimize import least_squares
 
 from zipf_rhm import RHM, theory
-from zipf_rhm.theory.curves.refined import Constants, refined
+from zipf_rhm.theory.curves.refined import Constants, refined_error
 from zipf_rhm.validation.fitting.comparison import SMALLEST_ERROR
 
 MODEL = ["n_c", "v", "m", "s", "L", "a", "layer"]
@@ -31,7 +31,8 @@ def main():
     def residuals(values):
         constants = Constants(*map(sp.Rational, values))
         ratios = [
-            theory.evaluate(refined(curve, curve.P, constants), rows.P) / rows.error for curve, rows in curves
+            theory.evaluate(refined_error(curve, curve.P, constants), rows.P) / rows.error
+            for curve, rows in curves
         ]
         return np.log(np.concatenate(ratios))
 

@@ -13,9 +13,11 @@ from .correlations.tables import CorrelationTables as CorrelationTables
 from .correlations.tables import correlation_tables as correlation_tables
 from .correlations.tables import estimate_tables as estimate_tables
 from .correlations.thresholds import detectability as detectability
-from .curves.registry import CURVES as CURVES
-from .curves.registry import Curve as Curve
-from .curves.registry import predict as predict
+from .curves.predictors import CURVES as CURVES
+from .curves.predictors import Curve as Curve
+from .curves.predictors import Predictor as Predictor
+from .curves.predictors import predict as predict
+from .curves.predictors import predictor as predictor
 from .derivation.checks import Check as Check
 from .derivation.steps import Derivation as Derivation
 from .derivation.steps import Step as Step

@@ -1,5 +1,7 @@
 """The learning curve of Section 3.1 and Appendix B, for parameters that are numbers or symbols."""
 
+from __future__ import annotations
+
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
@@ -9,12 +11,12 @@ from numpy.typing import ArrayLike
 
 from zipf_rhm.arrays import FloatArray
 from zipf_rhm.errors import InputError, require_choice
-from zipf_rhm.exact_numbers import as_integer
-from zipf_rhm.theory.curves import formulas, inverse, registry, series
-from zipf_rhm.theory.curves.formulas import filled_in
-from zipf_rhm.theory.curves.laws import Zipf
-from zipf_rhm.theory.curves.model import Model, is_list, size
+from zipf_rhm.exact_numbers import as_integer, is_list
+from zipf_rhm.theory.curves import inverse, predictors, series, stopgap, targets
+from zipf_rhm.theory.curves.model import SymbolicRHM, size
+from zipf_rhm.theory.curves.ranks import Ranks
 from zipf_rhm.theory.curves.refined import refined_amplitude
+from zipf_rhm.theory.curves.stopgap import filled_in
 from zipf_rhm.theory.curves.window import Window, window
 from zipf_rhm.theory.symbolic import symbols
 from zipf_rhm.theory.symbolic.evaluation import (
@@ -58,11 +60,12 @@ def at_most(name: str, value: Any, minimum: int, maximum: int) -> int:
     return number
 
 
-class LearningCurve(Model):
-    """The theory of a model with `n_c, v, m, s, L, a, layer`. Parameters that are left out are symbols.
+class LearningCurve(SymbolicRHM):
+    """The theory of a model with the fields of an `RHM`. Those that are left out are symbols.
 
-    m may be huge or infinite; if that makes P0 = n_c m^(L-1) infinite, sizes are counted in units of P0.
-    `probabilities` replaces `a`: either one list per layer, or the one list of `layer`.
+    A law may have symbols too, or be `RuleLaw(expression, k)`. `threshold` is the function that gives
+    P_k / P0 from f_k, by default 1 / f. m may be huge or infinite; if that makes P0 = n_c m^(L-1) infinite,
+    sizes are counted in units of P0.
 
     Methods return SymPy expressions, in the symbol `LearningCurve.P` if no size is given. A rational value
     comes as a fraction unless that would be very long, and otherwise as an exact, unevaluated sum.
@@ -70,25 +73,27 @@ class LearningCurve(Model):
 
     P = symbols.P
 
-    def threshold(self, k: Any = symbols.k) -> sp.Expr:
-        """P_k = P0 / f_k, above which the k-th most probable rule is resolved (Sec. 3.1)."""
-        rank = size(symbols.k, k, 1)
+    def threshold(self, k: Any = symbols.k, layer: Any = None) -> sp.Expr:
+        """P_k = P0 / f_k, above which the k-th most probable rule is resolved (Sec. 3.1).
+
+        Here and below, `layer` is needed only where several are not uniform.
+        """
+        rank = size("k", k, 1)
         if (rank - self.m).is_positive:
             raise InputError(f"k = {k} is above m = {self.m}: give a rank from 1 to {self.m}.")
-        f_k = self.law.probability(rank)
-        return sp.oo if f_k == 0 else shortened(self.scale / f_k)
+        return shortened(self.rare(layer).threshold(rank))
 
-    def resolved(self, P: Any = P) -> sp.Expr:
+    def resolved(self, P: Any = P, layer: Any = None) -> sp.Expr:
         """K, the number of ranks with P_k < P. At P = P_k, rank k is not yet resolved."""
-        return self.law.resolved(positive("P", P), self.scale)
+        return self.rare(layer).resolved(positive("P", P))
 
-    def lost_mass(self, P: Any = P) -> sp.Expr:
+    def lost_mass(self, P: Any = P, layer: Any = None) -> sp.Expr:
         """u, the total probability of the unresolved rules: 1 - g of Eq. 8."""
-        return shortened(self.law.lost_mass(positive("P", P), self.scale))
+        return shortened(self.rare(layer).lost_mass(positive("P", P)))
 
     def error(self, P: Any = P, curve: str = "staircase") -> sp.Expr:
         """The test error by one of `theory.CURVES`, exactly."""
-        return shortened(registry.expression(self, positive("P", P), curve))
+        return shortened(predictors.expression(self, positive("P", P), curve))
 
     def fraction(self, P: Any, curve: str = "staircase") -> Fraction:
         """The error as a fraction. One that is irrational or astronomically long is refused at once."""
@@ -97,18 +102,23 @@ class LearningCurve(Model):
 
     def precise(self, P: Any, curve: str = "staircase", digits: int = 30) -> Any:
         """The error as an mpmath number with this many correct digits."""
-        error = registry.expression(self, positive("P", P), curve)
+        error = predictors.expression(self, positive("P", P), curve)
         require_numbers(error)
         with mp.workdps(at_most("digits", digits, 1, MAX_PRECISION) + 2):
             return as_mpf(error)
 
     def predict(self, sizes: ArrayLike, curve: str = "staircase") -> FloatArray:
         """The error at many sizes, in floats that keep their relative accuracy in the far tail."""
-        return registry.predict(self, sizes, curve)
+        return predictors.predict(self, sizes, curve)
 
-    def rules_needed(self, target: Any) -> sp.Integer:
+    def rules_needed(self, target: Any, layer: Any = None) -> sp.Integer:
         """The fewest resolved rules that bring the staircase to `target` or below."""
-        return inverse.rules_needed(self, target_error(target))
+        rare, target = self.rare(layer), target_error(target)
+        if len(self.layers) > 1:
+            return rare.resolved(targets.last_threshold(self, target) * targets.JUST_ABOVE)
+        if (count := targets.rules_needed(self, rare, target)) is None:
+            raise targets.out_of_reach(target)
+        return count
 
     def sample_size(self, target: Any, curve: str = "staircase") -> sp.Expr:
         """The smallest whole P with an error of at most `target`; for other curves, the crossing as a float.
@@ -116,9 +126,9 @@ class LearningCurve(Model):
         In units of P0 there are no whole sizes, and the result is the threshold that P must exceed.
         """
         if curve != "staircase":
-            return inverse.crossing(self.error(curve=curve), target_error(target))
-        threshold = self.threshold(self.rules_needed(target))
-        return threshold if self.in_units_of_scale else inverse.whole_number_above(threshold)
+            return targets.crossing(self.error(curve=curve), target_error(target))
+        threshold = targets.last_threshold(self, target_error(target))
+        return threshold if self.in_units_of_scale else targets.whole_number_above(threshold)
 
     def trend_sample_size(self, target: Any) -> sp.Expr:
         """The P at which the staircase's trend reaches `target`, in closed form."""
@@ -147,7 +157,28 @@ class LearningCurve(Model):
         order, P = at_most("order", order, 1, MAX_ORDER), positive("P", P)
         masses = tuple(filled_in(term, self, P) for term in series.lost_mass_terms(order - 1))
         orders = (series.error_terms(masses, self.choices(), total) for total in range(1, order + 1))
-        return sp.Add(*(term for terms in orders for term in terms))
+        value = sp.Add(*(term for terms in orders for term in terms))
+        if value.is_number:
+            self._require_falling(P, "the series", "use error(), which is exact at every size")
+            if not 0 <= value.evalf() <= 1:
+                raise InputError(
+                    f"the series of order {order} leaves 0 to 1 at P = {P}, too near the first or the last "
+                    "step: use error(), which is exact at every size."
+                )
+        return value
+
+    def _require_falling(self, P: sp.Expr, what: str, remedy: str) -> None:
+        """Refuse a size before the first step of a layer, or after its last."""
+        first = max((layer.threshold(1) for layer in self.layers), key=sp.N)
+        ends = [
+            layer.threshold(layer.ranks.support) for layer in self.layers if layer.ranks.support is not sp.oo
+        ]
+        last = min(ends, key=sp.N, default=sp.oo)
+        if compare(P, first) < 0 or (ends and compare(P, last) > 0):
+            raise InputError(
+                f"{what} holds from P = {first.evalf(6)} to {last.evalf(6)}, and at {P} the staircase "
+                f"is flat: {remedy}."
+            )
 
     def lost_mass_bounds(self, P: Any = P, kind: str = "envelope") -> tuple[sp.Expr, sp.Expr]:
         """A lower and an upper bound that hold at every P.
@@ -158,9 +189,9 @@ class LearningCurve(Model):
         P = positive("P", P)
         if kind == "power":
             lower, upper = (Clip(filled_in(bound, self, P), 0, 1) for bound in series.lost_mass_bounds())
-        elif isinstance(self.law, Zipf):
-            kappa = formulas.rank(self, P)
-            lower, upper = (self.law.tail(Clip(K, 0, self.m)) for K in (kappa, kappa - 1))
+        elif isinstance(ranks := self.rare().ranks, Ranks):
+            kappa = stopgap.rank(self, P)
+            lower, upper = (ranks.tail(Clip(K, 0, self.m)) for K in (kappa, kappa - 1))
         else:
             lower = upper = self.lost_mass(P)
         return lower, upper
@@ -175,16 +206,12 @@ class LearningCurve(Model):
         P = positive("P", P)
         slope = filled_in(series.local_exponent(), self, P)
         if slope.is_number:
-            first, last = self.threshold(1), sp.oo if self.m is sp.oo else self.threshold(self.m)
-            if compare(P, first) < 0 or (last is not sp.oo and compare(P, last) > 0):
-                raise InputError(
-                    f"the staircase is flat at P = {P}: give a size from {first.evalf(6)} to {last.evalf(6)}."
-                )
+            self._require_falling(P, "the local exponent", "give a size in that range")
         return slope
 
     def window(self, tolerance: Any = 0.1) -> Window:
         """The sizes at which the power law holds to this relative tolerance in its slope, if any."""
-        return window(self, exact_number("tolerance", tolerance))
+        return window(stopgap.Model(self), exact_number("tolerance", tolerance))
 
     def window_ends(self, tolerance: Any = symbols.d) -> tuple[sp.Expr, sp.Expr]:
         """The window in closed form, its lower end to first order. The ends may be reversed."""
@@ -205,11 +232,11 @@ class LearningCurve(Model):
 
     def memorisation_tail(self, P: Any = P) -> sp.Expr:
         """The leading term of the lookup table's error at large m: the same power, times log(P)^(n-1)."""
-        per_sentence = positive("P", P) / (self.n_c * self.m ** formulas.uniform_draws(self))
+        per_sentence = positive("P", P) / (self.n_c * self.m**self.uniform_choices)
         return self.chance * filled_in(series.memorisation_tail(), self, per_sentence * self.scale)
 
-    def derive(self, order: int = 2) -> "Derivation":
+    def derive(self, order: int = 2) -> Derivation:
         """The argument from the grammar to the exponent, with the series to this order."""
         from zipf_rhm.theory.derivation.argument import derive
 
-        return derive(self, at_most("order", order, 1, MAX_ORDER))
+        return derive(stopgap.Model(self), at_most("order", order, 1, MAX_ORDER))

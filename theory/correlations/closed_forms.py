@@ -8,10 +8,7 @@ that the rules below the node decide; per symbol b, that factor has mean e and m
 from collections.abc import Iterable
 from typing import Any
 
-
-def overlap_factor(F: Any, *, v: Any, N: Any) -> Any:
-    """lambda: what is left of an overlap after a layer whose squared probabilities sum to F."""
-    return F * (1 - 1 / v) * N / (N - 1)
+from zipf_rhm.theory.grammar.overlap import overlap_factor as overlap_factor
 
 
 def overlap_offset(*, v: Any, N: Any) -> Any:

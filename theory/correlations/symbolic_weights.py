@@ -9,6 +9,7 @@ import sympy as sp
 from zipf_rhm.errors import InputError
 from zipf_rhm.exact_numbers import as_fraction
 from zipf_rhm.theory.correlations.weights import Weights
+from zipf_rhm.theory.grammar.laws.formula import without_floats
 from zipf_rhm.theory.grammar.rhm import RHM
 
 MAX_COMBINED_TERMS = 8
@@ -86,5 +87,5 @@ class SymbolicWeights(Weights):
 
 def _expression(value: Any) -> sp.Expr:
     if isinstance(value, sp.Expr):
-        return value.xreplace({x: _expression(float(x)) for x in value.atoms(sp.Float)})
+        return without_floats(value)
     return sp.Rational(as_fraction("a probability", value))

@@ -1,193 +1,174 @@
-"""The parameters of a learning curve. Unlike those of an `RHM`, they may be symbolic, huge or infinite."""
+"""The model as the curves see it. Unlike those of an `RHM`, its sizes may be symbolic, huge or infinite."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from fractions import Fraction
+from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 import sympy as sp
 
 from zipf_rhm.errors import InputError
-from zipf_rhm.exact_numbers import as_distribution, as_integer, is_infinite
-from zipf_rhm.theory.curves.laws import Law, Table, Zipf
-from zipf_rhm.theory.grammar import laws as rule_laws
-from zipf_rhm.theory.grammar.hierarchy import MAX_LAYERS
+from zipf_rhm.exact_numbers import as_integer, certainly, is_expression, is_infinite
+from zipf_rhm.theory.curves.layers import RareLayer
+from zipf_rhm.theory.curves.ranks import PAPERS_RULE, PROBABILITY, Ranks, Table, as_floats, ranks_of
+from zipf_rhm.theory.grammar.hierarchy import SIZES, Hierarchy
+from zipf_rhm.theory.grammar.laws import RuleLaw, Zipf
+from zipf_rhm.theory.grammar.laws.formula import without_floats
+from zipf_rhm.theory.grammar.laws.named import check_exponent
 from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.theory.symbolic import symbols
-from zipf_rhm.theory.symbolic.evaluation import exact_number
+from zipf_rhm.theory.symbolic.evaluation import as_float
+from zipf_rhm.theory.symbolic.sequences import RANK, at, body, log_floats, power_form
+from zipf_rhm.theory.symbolic.sums import GeometricSum
 
-MAX_EXPONENT = 1000
-
-
-def is_expression(value: Any) -> bool:
-    return isinstance(value, sp.Expr) and not value.is_Number
-
-
-def size(symbol: sp.Symbol, value: Any, minimum: int, name: str = "", unbounded: bool = False) -> sp.Expr:
-    if value is None or (is_expression(value) and value.free_symbols):
-        return symbol if value is None else value
-    if unbounded and is_infinite(value):
-        return sp.oo
-    return sp.Integer(as_integer(name or symbol.name, value, minimum))
+UNBOUNDED = ("n_c", "v", "m")
+# Where a law or a threshold is tried before it is trusted.
+TRIAL_RANKS = np.unique(np.append(np.arange(1, 100), np.geomspace(100, 1e12, 100).round()))
 
 
-def zipf_exponent(value: Any) -> sp.Expr:
+def size(name: str, value: Any, minimum: int) -> sp.Expr:
+    """A whole number or an expression. One that is left out is its symbol."""
     if value is None:
-        return symbols.a
-    a = value if is_expression(value) else sp.sympify(rule_laws.Zipf(value).a)
-    if a.is_number and a is not sp.oo and not (a.is_real and -1 <= a <= MAX_EXPONENT):
-        raise InputError(f"a = {value} is outside -1 to {MAX_EXPONENT}: use a = inf for a single rule.")
-    return a
+        return getattr(symbols, name)
+    if is_expression(value) and value.free_symbols:
+        return value
+    return sp.oo if name in UNBOUNDED and is_infinite(value) else sp.Integer(as_integer(name, value, minimum))
 
 
-def distribution(name: str, values: Any) -> list[Any]:
-    if isinstance(values, list) and any(map(is_expression, values)):
-        f = [exact_number(f"a probability in {name}", value) for value in values]
-        if (total := sp.cancel(sp.Add(*f))).is_number and total != 1:
-            raise InputError(f"the probabilities of {name} sum to {total}, not 1: rescale them.")
-        return f
-    return list[Fraction](as_distribution(name, values))
+def threshold_rule(threshold: Any) -> sp.Lambda:
+    try:
+        rule = sp.sympify(threshold(PROBABILITY), strict=True)
+    except (TypeError, sp.SympifyError):
+        raise InputError(
+            "threshold is not a function that SymPy can follow: give one such as lambda f: f**-2, "
+            "with sympy.log and sympy.exp in place of math's."
+        ) from None
+    return sp.Lambda(PROBABILITY, without_floats(rule))
 
 
-def is_list(value: Any) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str)
+def is_falling(term: sp.Expr, points: Any) -> bool:
+    """Whether a term in `RANK` is positive and never rises over these points. Symbols get the benefit."""
+    if form := power_form(term):
+        if form.factor.is_nonpositive or form.exponent.is_positive or certainly(form.shift + points[0] <= 0):
+            return False
+    elif term.free_symbols == {RANK}:
+        try:
+            logs = log_floats(term, points)
+        except (ZeroDivisionError, TypeError):  # a pole, or a negative factor
+            return False
+        return bool((np.diff(logs) <= 1e-12 * (1 + np.abs(logs[1:]))).all() and np.isfinite(logs[0]))
+    return True
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class Model:
-    """`laws` pairs each non-uniform layer with its law; if all layers are uniform, it holds one of them."""
+class SymbolicRHM(Hierarchy[sp.Expr]):
+    """The fields of an `RHM`, and `threshold`: what gives P_k / P0 from f_k, by default 1 / f."""
 
-    n_c: sp.Expr
-    v: sp.Expr
-    m: sp.Expr
-    s: sp.Expr
-    L: sp.Expr
-    a: sp.Expr | None
-    laws: tuple[tuple[sp.Expr, Law], ...]
+    threshold_rule: sp.Lambda
 
-    def __init__(
-        self,
-        *,
-        n_c: Any = None,
-        v: Any = None,
-        m: Any = None,
-        s: Any = None,
-        L: Any = None,
-        a: Any = None,
-        layer: Any = None,
-        probabilities: Iterable[Any] | None = None,
-    ) -> None:
-        given = {}
-        if probabilities is not None:
-            rows = list(probabilities) if is_list(probabilities) else []
-            every_layer = bool(rows) and is_list(rows[0])
-            if not rows or a is not None or (every_layer and layer is not None):
-                raise InputError(
-                    "probabilities replace a: give one list per layer, or a single list and its layer."
-                )
-            if every_layer:
-                for l, row in enumerate(rows, 1):
-                    given[sp.Integer(l)] = distribution(f"layer {l}", list(row) if is_list(row) else row)
-                L = len(rows) if L is None else L
-            else:
-                given[size(symbols.layer, layer, 1, "layer")] = distribution("the list", rows)
-            lengths = [len(f) for f in given.values()]
-            m = lengths[0] if m is None else m
-            if set(lengths) != {size(symbols.m, m, 1)} or (
-                every_layer and size(symbols.L, L, 1) != len(rows)
-            ):
-                raise InputError(
-                    f"the lists of probabilities have lengths {lengths}: give L lists of m = {m} each."
-                )
-        vars(self).update(
-            m=size(symbols.m, m, 1, unbounded=True),
-            n_c=size(symbols.n_c, n_c, 2, unbounded=True),
-            v=size(symbols.v, v, 2, unbounded=True),
-            s=size(symbols.s, s, 1),
-            L=size(symbols.L, L, 1),
-            a=None if given else zipf_exponent(a),
-        )
-        if given:
-            tables = [(l, Table.of(f)) for l, f in given.items()]
-            laws = [(l, table) for l, table in tables if table != Table.uniform(self.m)] or tables[:1]
-        else:
-            laws = [(size(symbols.layer, layer, 1, "layer"), self._zipf_law())]
-        vars(self).update(laws=tuple(laws))
-        self._check()
+    def __init__(self, *, threshold: Callable[[sp.Expr], Any] | None = None, **fields: Any) -> None:
+        super().__init__(**fields)
+        vars(self)["threshold_rule"] = PAPERS_RULE if threshold is None else threshold_rule(threshold)
+        for layer in self.layers:
+            self._check_order(layer)
 
     @classmethod
-    def of(cls, rhm: RHM) -> Self:
-        return cls(
-            **{name: getattr(rhm, name) for name in ("n_c", "v", "m", "s", "L", "a", "layer")},
-            probabilities=None if rhm.a is not None else rhm.exact_probabilities or rhm.probabilities,
+    def of(cls, rhm: RHM, threshold: Callable[[sp.Expr], Any] | None = None) -> Self:
+        return cls(**{name: getattr(rhm, name) for name in SIZES}, laws=rhm.laws, threshold=threshold)
+
+    def _default(self, name: str) -> sp.Expr:
+        return getattr(symbols, name)
+
+    def _size(self, name: str, value: Any, minimum: int) -> sp.Expr:
+        return size(name, value, minimum)
+
+    def _admitted(self, law: RuleLaw) -> RuleLaw:
+        if isinstance(law, Zipf) and law.a != math.inf:
+            check_exponent(law.a)
+        return law
+
+    def _check_order(self, layer: RareLayer) -> None:
+        """Every sum and search relies on the rules being learnt in the order of their ranks."""
+        if isinstance(ranks := layer.ranks, Ranks):
+            points = TRIAL_RANKS[(as_float(self.m) if self.m.is_number else np.inf) >= TRIAL_RANKS]
+            if not is_falling(ranks.weight(RANK), points):
+                raise InputError(f"{layer.law.label} does not fall, or is not positive: change the law.")
+            term = 1 / at(layer.rule, ranks.probability(RANK))
+        elif not ranks.free_symbols:
+            term, points = body(layer.rule), as_floats(ranks.args[0])[::-1]
+        else:
+            return
+        if layer.rule != PAPERS_RULE and not is_falling(term, points):
+            raise InputError("the threshold must be positive and rise as f falls: give one such as 1 / f.")
+
+    @property
+    def a(self) -> sp.Expr | None:
+        return None if (a := super().a) is None else sp.sympify(a)
+
+    @cached_property
+    def layers(self) -> tuple[RareLayer, ...]:
+        """The layers that are not uniform. If all are, one of them stands for the single step of the curve."""
+        ranks, base = self._rare_ranks, self.base
+        return tuple(
+            RareLayer(
+                index=l,
+                law=self.law(l),
+                ranks=ranks[l],
+                choices=self.choices(l),
+                unit=base / sp.Mul(*(ranks[other].purity for other in ranks if other != l)),
+                rule=self.threshold_rule,
+            )
+            for l in ranks
         )
 
-    def _zipf_law(self) -> Law:
-        if self.a is sp.oo or self.m == 1:
-            return Table.of([1])
-        if self.m is sp.oo and sp.sympify(self.a).is_nonpositive:
-            raise InputError(
-                f"at m = inf, a = {self.a} has no finite normalisation: give a > 0 or a finite m."
-            )
-        return Table.uniform(self.m) if self.a == -1 else Zipf(self.a, self.m)
+    @cached_property
+    def _rare_ranks(self) -> dict[sp.Expr, Ranks | Table]:
+        ranks = [(l, ranks_of(law, self.m)) for l, law in self._laws]
+        uniform = None if self.m is sp.oo else Table.uniform(self.m)
+        return dict([item for item in ranks if item[1] != uniform] or ranks[:1])
 
-    def _check(self) -> None:
-        if self.L.is_number and self.L > MAX_LAYERS:
-            raise InputError(f"L = {self.L} is above the limit of {MAX_LAYERS}: use fewer layers.")
-        if ((layer := self.laws[-1][0]) - self.L).is_positive:
-            raise InputError(f"layer = {layer} is above L = {self.L}: choose one from 1 to {self.L}.")
-        parents = [self.n_c, self.v] if (self.L - 1).is_positive else [self.n_c]
-        if self.v.is_Integer and self.s.is_Integer and self.m.is_number:
-            tuples = self.v ** min(self.s, 2100)  # beyond any count of rules that can be typed
-            for count in parents:
-                if count.is_number and count * self.m > tuples:
-                    raise InputError(
-                        f"a layer needs {count} x {self.m} rules, but there are only v^s = {tuples} tuples: "
-                        "lower m, or raise v or s."
-                    )
-
-    def _only_layer(self) -> tuple[sp.Expr, Law]:
-        if len(self.laws) > 1:
-            raise InputError(
-                f"layers {', '.join(str(l) for l, _ in self.laws)} are not uniform, but this formula allows "
-                "only one such layer: use the smooth or the memorisation curve."
-            )
-        return self.laws[0]
+    def rare(self, layer: Any = None) -> RareLayer:
+        """One of `layers`. It need not be named if it is the only one."""
+        found = [rare for rare in self.layers if layer is None or rare.index == size("layer", layer, 1)]
+        if len(found) != 1:
+            names = ", ".join(str(rare.index) for rare in self.layers)
+            if found:
+                raise InputError(
+                    f"layers {names} are not uniform, but this is for one such layer: name the layer."
+                )
+            raise InputError(f"layer {layer} is uniform, so it has no rare rules: choose one of {names}.")
+        return found[0]
 
     @property
-    def layer(self) -> sp.Expr:
-        """The layer whose rules are not uniform."""
-        return self._only_layer()[0]
-
-    @property
-    def law(self) -> Law:
-        """The rule probabilities of `layer`."""
-        return self._only_layer()[1]
-
-    @property
-    def zipf(self) -> Zipf:
-        """`law`, if it gives a power law."""
-        if not isinstance(law := self.law, Zipf) or law.a.is_nonpositive:
-            found = "a list of probabilities" if self.a is None else f"a = {self.a}, m = {self.m}"
-            raise InputError(
-                f"there is no power law for {found}: it needs 0 < a < inf and m > 1. "
-                "Use the staircase or smooth curve."
-            )
-        return law
+    def layer(self) -> sp.Expr | None:
+        """The layer whose rules are not uniform, or None if there are several."""
+        return self.layers[0].index if len(self.layers) == 1 else None
 
     def choices(self, layer: Any = None) -> sp.Expr:
         """s^(L - layer), the rules of a layer in one sentence. Eq. 6 has s^(L-1) for every layer."""
-        return self.s ** (self.L - (self.layer if layer is None else layer))
+        return super().choices(self.rare().index if layer is None else layer)
+
+    @property
+    def uniform_choices(self) -> sp.Expr:
+        """The rules that a sentence draws from the other layers."""
+        return GeometricSum(self.s, 0, self.L - 1) - sp.Add(*(layer.choices for layer in self.layers))
 
     @property
     def in_units_of_scale(self) -> bool:
-        """Whether P0 is infinite, so that every size, given or returned, is counted in units of it."""
-        return self.n_c is sp.oo or (self.m is sp.oo and self.L != 1)
+        """Whether `base` would be infinite, so that every size, given or returned, is in units of it."""
+        return self.n_c is sp.oo or (self.m is sp.oo and len(self._rare_ranks) != self.L)
+
+    @property
+    def base(self) -> sp.Expr:
+        """n_c times m for each uniform layer: the part of every threshold that no law affects."""
+        return sp.S.One if self.in_units_of_scale else self.n_c * self.m ** (self.L - len(self._rare_ranks))
 
     @property
     def scale(self) -> sp.Expr:
-        """P0 = n_c m^(L-1), or 1 where sizes are `in_units_of_scale`."""
-        return sp.S.One if self.in_units_of_scale else self.n_c * self.m ** (self.L - 1)
+        """P0 = n_c m^(L-1). Where that is infinite, `base` takes its place."""
+        return self.base if sp.oo in (self.n_c, self.m) else self.n_c * self.m ** (self.L - 1)
 
     @property
     def chance(self) -> sp.Expr:
@@ -195,6 +176,8 @@ class Model:
         return 1 - 1 / self.n_c
 
     def __repr__(self) -> str:
-        fields = {name: getattr(self, name) for name in ("n_c", "v", "m", "s", "L")}
+        fields = {name: getattr(self, name) for name in SIZES}
         fields |= {"laws": self.laws} if self.a is None else {"a": self.a, "layer": self.layer}
+        if self.threshold_rule != PAPERS_RULE:
+            fields["threshold"] = f"lambda f: {at(self.threshold_rule, sp.Symbol('f'))}"
         return f"{type(self).__name__}({', '.join(f'{name}={value}' for name, value in fields.items())})"

@@ -10,17 +10,18 @@ import sympy as sp
 from mpmath import mp
 
 from zipf_rhm.errors import InputError
-from zipf_rhm.theory.correlations.closed_forms import overlap_factor
 from zipf_rhm.theory.curves import series
-from zipf_rhm.theory.curves.formulas import filled_in, uniform_draws
-from zipf_rhm.theory.curves.laws import Table
-from zipf_rhm.theory.curves.model import Model
+from zipf_rhm.theory.curves.model import SymbolicRHM
+from zipf_rhm.theory.curves.ranks import PAPERS_RULE
+from zipf_rhm.theory.curves.stopgap import filled_in
+from zipf_rhm.theory.grammar.overlap import overlap_factor
 from zipf_rhm.theory.symbolic import mixtures, symbols
 from zipf_rhm.theory.symbolic.evaluation import Arrays, Node, as_mpf
-from zipf_rhm.theory.symbolic.nodes import AnyFails, power
-from zipf_rhm.theory.symbolic.symbols import k
+from zipf_rhm.theory.symbolic.nodes import AnyFails, power, restricted
 
-MAX_TERMS = 100_000
+# What the calibration's grammars span.
+CALIBRATED = {"a": (sp.S.Half, 2), "L": (2, 4), "s": (2, 3)}
+SMALLEST_CALIBRATED_ERROR = 0.01
 
 
 class Constants(NamedTuple):
@@ -41,9 +42,16 @@ def unresolved(z: Any) -> Any:
 class Waiting(Node):
     """Waiting(z, d) is (1 + z/d)^-d: exp(-z), averaged over a gamma law of shape d."""
 
+    is_positive = True
+    stays = True
+
     def definition(self) -> sp.Expr:
         z, d = self.args
         return sp.Pow(1 + z / d, -d, evaluate=False)
+
+    def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
+        z, d = self.args
+        return self * (-d * sp.log(1 + z / d)).diff(symbol)
 
     def mpf(self) -> Any:
         z, d = map(as_mpf, self.args)
@@ -55,58 +63,63 @@ class Waiting(Node):
 
 
 class Unresolved(Node):
-    """Unresolved(z, law) is the sum of f_k (1 + z f_k / 2)^-2."""
+    """Unresolved(z, ranks) is the sum of f_k (1 + z f_k / 2)^-2."""
 
     def definition(self) -> sp.Expr:
-        z, law = self.args
-        if isinstance(law, Table):
-            return sp.Add(*(count * f * unresolved(z * f) for f, count in law.atoms()))
-        return sp.Sum(law.probability(k) * unresolved(z * law.probability(k)), (k, 1, law.m))
+        z, ranks = self.args
+        return ranks.mean(lambda f: unresolved(z * f))
 
     def mpf(self) -> Any:
-        z, law = as_mpf(self.args[0]), self.args[1]
-        if law.distinct > MAX_TERMS:
-            raise InputError(
-                f"m is above {MAX_TERMS}, the limit of the refined curve in mpmath: use predict()."
-            )
-        return mp.fsum(as_mpf(count * f) * unresolved(z * as_mpf(f)) for f, count in law.atoms())
+        return as_mpf(self.definition())
 
     def floats(self, arrays: Arrays) -> Any:
+        if (ranks := self.args[1]).has(arrays.variable):
+            return arrays.pointwise(self)
         z = arrays(self.args[0]).clip(1e-100, 1e100)
-        logs, weights = self.args[1].spectrum(mixtures.LOG_UNSEEN - np.log(max(z.max(), 1)))
+        logs, weights = ranks.spectrum(mixtures.LOG_UNSEEN - np.log(max(z.max(), 1)))
         return np.minimum(mixtures.mixture(weights, np.exp(logs), z, unresolved), 1)
 
 
-def refined(model: Model, P: sp.Expr, constants: Constants = CONSTANTS) -> sp.Expr:
-    n_c, v, m, s, L, law = model.n_c, model.v, model.m, model.s, model.L, model.law
-    # With uniform rules no layer stands out, and the result must not depend on which is named.
-    layer = sp.S.One if law == Table.uniform(m) else model.layer
-    n = model.choices(layer)
+def within_calibration(model: SymbolicRHM, value: sp.Expr) -> sp.Expr:
+    """`value`, or a refusal: now, or when the symbols get their values."""
+    for name, (low, high) in CALIBRATED.items():
+        reason = f"the refined curve is calibrated for {name} from {low} to {high}, not {{}}: use smooth."
+        value = restricted(value, getattr(model, name), sp.Interval(low, high), reason)
+    return value
+
+
+def require_calibration(model: SymbolicRHM) -> None:
+    if model.a is None or model.m == 1 or model.threshold_rule != PAPERS_RULE:
+        raise InputError("the refined curve is calibrated for one Zipf layer only: use smooth or softened.")
+    within_calibration(model, sp.S.One)
+
+
+def refined_error(model: SymbolicRHM, P: sp.Expr, constants: Constants = CONSTANTS) -> sp.Expr:
+    require_calibration(model)
+    n_c, v, m, s, L, layer = model.n_c, model.v, model.m, model.s, model.L, model.rare()
+    n, ranks = layer.choices, layer.ranks
     if sp.oo in (n_c, v, m):
         raise InputError("the refined curve depends on n_c, v and m: give finite values, or use smooth.")
-    if v == symbols.v and not any(size.free_symbols for size in (n_c, m, s, L, law)):
+    if v == symbols.v and not any(size.free_symbols for size in (n_c, m, s, L, ranks)):
         raise InputError("the refined curve depends on v, which is missing: give v.")
     x = P / model.scale
 
     # Every uniform node waits for P* = n_c / (F_1 ... F_L). Its signal lies in n_c - 1 class contrasts.
-    signal = power(constants.hierarchy_gain * x * law.purity, L / 2)
-    not_in_place = (
-        AnyFails(Waiting(signal, n_c - 1), uniform_draws(model) + model.choices() - n)
-        if L != 1
-        else sp.S.Zero
-    )
+    signal = power(constants.hierarchy_gain * x * ranks.purity, L / 2)
+    not_in_place = AnyFails(Waiting(signal, n_c - 1), model.uniform_choices)
 
     # Until then the patches, each taken alone, still give away part of the label.
-    spread = overlap_factor(1 / m, v=v, N=v**s) ** (L - 1) * (m * law.purity) ** sp.sign(layer - 1)
+    spread = overlap_factor(1 / m, v=v, N=v**s) ** (L - 1) * (m * ranks.purity) ** sp.sign(layer.index - 1)
     cues = sp.exp(-sp.sqrt(s ** (L - 1) * v * spread / sp.log(n_c)))
 
     z = constants.rule_gain * n * x * (1 + (1 - not_in_place) * (L / 2 - 1))
-    harmful = power(n, -constants.tolerance) * Unresolved(z, law)
-    return model.chance * AnyFails(not_in_place * cues, 1, harmful, n)
+    harmful = power(n, -constants.tolerance) * Unresolved(z, ranks)
+    return within_calibration(model, model.chance * AnyFails(not_in_place * cues, 1, harmful, n))
 
 
-def refined_amplitude(model: Model, constants: Constants = CONSTANTS) -> sp.Expr:
+def refined_amplitude(model: SymbolicRHM, constants: Constants = CONSTANTS) -> sp.Expr:
     """A in refined ~ A x^-alpha. The hierarchy's term falls as x^(-L (n_c - 1) / 2) and so drops out."""
+    require_calibration(model)
     amplitude, alpha = series.power_law()
     n = model.choices()
     gain = constants.rule_gain * n * model.L / 2

@@ -7,8 +7,7 @@ from mpmath import mp
 
 from zipf_rhm.errors import InputError
 from zipf_rhm.theory.curves import series
-from zipf_rhm.theory.curves.formulas import filled_in
-from zipf_rhm.theory.curves.model import Model
+from zipf_rhm.theory.curves.stopgap import Model, filled_in
 from zipf_rhm.theory.symbolic import symbols
 from zipf_rhm.theory.symbolic.evaluation import as_mpf, require_numbers
 from zipf_rhm.theory.symbolic.nodes import substitute

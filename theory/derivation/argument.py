@@ -7,8 +7,7 @@ import sympy as sp
 from mpmath import mp
 
 from zipf_rhm.theory.curves import series
-from zipf_rhm.theory.curves.laws import Zipf
-from zipf_rhm.theory.curves.model import Model
+from zipf_rhm.theory.curves.stopgap import Model, Zipf
 from zipf_rhm.theory.derivation.asymptotic_steps import series_steps, slope_steps, softened_steps
 from zipf_rhm.theory.derivation.example import DIGITS, Example
 from zipf_rhm.theory.derivation.steps import Derivation, Step
@@ -16,7 +15,8 @@ from zipf_rhm.theory.derivation.threshold_steps import threshold_steps
 from zipf_rhm.theory.symbolic import symbols
 from zipf_rhm.theory.symbolic.euler_maclaurin import antiderivative
 from zipf_rhm.theory.symbolic.evaluation import length
-from zipf_rhm.theory.symbolic.nodes import AnyFails, PowerSum, RanksBelow, power, substitute
+from zipf_rhm.theory.symbolic.nodes import AnyFails, power, substitute
+from zipf_rhm.theory.symbolic.sums import PowerSum
 from zipf_rhm.theory.symbolic.symbols import P_0, H, K, P, k, kappa, n, u, x
 
 PRINTED_DIGITS = 30
@@ -132,7 +132,7 @@ def zipf_steps(law: Zipf, example: Example) -> Iterator[Step]:
         name="resolved rules",
         text="The inequality $P_k < P$ is strict, so at a threshold the rule is still unresolved.",
         symbol=K,
-        expression=RanksBelow(kappa, 1, 1, law.m).definition(),
+        expression=sp.Min(law.m, sp.ceiling(kappa) - 1),
         method="exact",
         equation="Eq. 8",
         reference=example.K,

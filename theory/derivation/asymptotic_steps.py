@@ -7,13 +7,14 @@ import sympy as sp
 from mpmath import mp
 
 from zipf_rhm.theory.curves import series
-from zipf_rhm.theory.curves.model import Model
+from zipf_rhm.theory.curves.stopgap import Model
 from zipf_rhm.theory.curves.window import window
 from zipf_rhm.theory.derivation.example import FAR_RANK, Example, real
 from zipf_rhm.theory.derivation.steps import Step
 from zipf_rhm.theory.symbolic import symbols
 from zipf_rhm.theory.symbolic.euler_maclaurin import euler_maclaurin
-from zipf_rhm.theory.symbolic.nodes import PowerSum, power, substitute
+from zipf_rhm.theory.symbolic.nodes import power, substitute
+from zipf_rhm.theory.symbolic.sums import PowerSum
 from zipf_rhm.theory.symbolic.symbols import H, K, d, delta, k, kappa, n, theta, u, x
 
 LARGE_RANK = (r"$1 \ll \kappa \le m$",)

@@ -7,8 +7,7 @@ import numpy as np
 import sympy as sp
 from mpmath import mp
 
-from zipf_rhm.theory.curves.laws import Zipf
-from zipf_rhm.theory.curves.model import Model
+from zipf_rhm.theory.curves.stopgap import Model, Zipf
 from zipf_rhm.theory.derivation.checks import Check
 from zipf_rhm.theory.derivation.steps import Step
 from zipf_rhm.theory.symbolic import symbols
@@ -60,7 +59,7 @@ class Example:
             self._sum_zipf_law()
         else:
             # A tie, at which the rule must still count as unresolved.
-            atoms = self.law.atoms()
+            atoms = self.law.kinds()
             self.x = 1 / atoms[len(atoms) // 2][0]
             self.K = sum(count for f, count in atoms if 1 / f < self.x)
             self.u = 1 - sum(count * f for f, count in atoms if 1 / f < self.x)

@@ -20,7 +20,7 @@ Size = TypeVar("Size")
 SIZES = {"n_c": 2, "v": 2, "m": 1, "s": 1, "L": 1}
 FIELDS = (*SIZES, "a", "layer", "probabilities", "laws")
 MAX_LAYERS = 1000
-# A number this far beyond 1e308 squared exceeds any count of rules that can be typed.
+# With this many slots, v^s exceeds any count of rules that can be typed.
 ENOUGH_SLOTS = 2100
 
 
@@ -94,7 +94,9 @@ class Hierarchy(Generic[Size]):
                 raise InputError(f"layer = {l} is above L = {self.L}: choose one from 1 to {self.L}.")
             if layers.count(l) > 1:
                 raise InputError(f"layer {l} has more than one law: give each layer once.")
-        tuples = self.v ** (ENOUGH_SLOTS if certainly(self.s > ENOUGH_SLOTS) else self.s)
+        if is_expression(self.v) or is_expression(self.s):
+            return
+        tuples = self.v ** (min(self.s, ENOUGH_SLOTS))
         for l in (1, self.L) if certainly(self.L > 1) else (self.L,):
             if certainly((rules := self.parents(l) * self.m) > tuples):
                 raise InputError(

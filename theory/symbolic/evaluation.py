@@ -1,5 +1,8 @@
 """Three ways to evaluate one SymPy expression: as a fraction, with mpmath, and on NumPy arrays."""
 
+from __future__ import annotations
+
+import hashlib
 import math
 from decimal import Decimal
 from functools import lru_cache, reduce
@@ -13,23 +16,35 @@ from numpy.typing import ArrayLike
 from zipf_rhm.arrays import FloatArray, IntArray
 from zipf_rhm.errors import InputError
 from zipf_rhm.exact_numbers import as_fraction
-from zipf_rhm.theory.symbolic import symbols
+from zipf_rhm.theory.symbolic import calculus, symbols
 
 SHORT_DIGITS = 40_000  # fractions up to this length are written out unasked
 MAX_DIGITS = 500_000
 GUARD_BITS = 30
 UFUNCS = {sp.exp: np.exp, sp.log: np.log, sp.ceiling: np.ceil, sp.floor: np.floor, sp.Abs: np.abs}
 FOLDS = {sp.Add: np.add, sp.Pow: np.power, sp.Min: np.minimum, sp.Max: np.maximum}
+RELATIONS = {
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+    "==": np.equal,
+    "!=": np.not_equal,
+}
+# The nodes that lambdified functions refer to, each with its symbols in the order of the call.
+LAMBDIFIED: dict[str, tuple[Node, list[sp.Symbol]]] = {}
 
 
 class Node(sp.Expr):  # type: ignore[misc]
     """An exact quantity that SymPy's own functions would expand eagerly or evaluate badly.
 
-    `doit()` rewrites it with those functions, or as a fraction where that is not too long.
+    `doit()` gives its fraction, where that is not too long. With symbols, it gives the `definition`, unless
+    the node `stays` because SymPy would go wrong with that. `rewrite(Sum)` gives the definition regardless.
     """
 
     is_commutative = True
     is_extended_real = True
+    stays = False
 
     def __new__(cls, *arguments: Any) -> sp.Expr:
         arguments = tuple(map(sp.sympify, arguments))
@@ -56,7 +71,7 @@ class Node(sp.Expr):  # type: ignore[misc]
         """The value at mpmath's working precision."""
         raise NotImplementedError
 
-    def floats(self, arrays: "Arrays") -> Any:
+    def floats(self, arrays: Arrays) -> Any:
         raise NotImplementedError
 
     @property
@@ -66,9 +81,10 @@ class Node(sp.Expr):  # type: ignore[misc]
     def doit(self, **hints: Any) -> sp.Expr:
         if self.is_number:
             return shortened(self, MAX_DIGITS)
-        node = self.func(*(argument.doit(**hints) for argument in self.args))
-        plain = node.definition() if isinstance(node, Node) else node
-        return plain.xreplace({inner: inner.doit() for inner in plain.atoms(Node) - {node}})
+        if not self.stays:
+            return self.definition().doit(**hints)
+        # A sequence is left as it is, in the form that its sums recognise.
+        return self.func(*(part if isinstance(part, sp.Lambda) else part.doit(**hints) for part in self.args))
 
     def _eval_evalf(self, precision: int) -> sp.Expr | None:
         if not self.is_number:
@@ -79,21 +95,53 @@ class Node(sp.Expr):  # type: ignore[misc]
     def _latex(self, printer: Any) -> str:
         return rf"\left({printer._print(self.definition())}\right)"
 
-    def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr | None:
-        plain = self.definition()
-        return None if plain is self else sp.powsimp(plain.diff(symbol))
+    def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
+        return self.definition().diff(symbol)
 
-    def closed_form(self) -> sp.Expr:
-        """The definition, without a sum over ranks where that is possible."""
-        return self.definition()
+    def _eval_rewrite_as_Sum(self, *arguments: Any, **hints: Any) -> sp.Expr:
+        return self if (plain := self.definition()) is self else plain.rewrite(sp.Sum)
+
+    def _eval_as_leading_term(self, x: sp.Symbol, logx: Any = None, cdir: int = 0) -> sp.Expr:
+        if self.stays:
+            return calculus.limit(self, x, sp.S.Zero)
+        return self.definition().as_leading_term(x, logx=logx, cdir=cdir)
+
+    def _eval_nseries(self, x: sp.Symbol, n: int, logx: Any = None, cdir: int = 0) -> sp.Expr:
+        if self.stays:
+            return calculus.taylor_series(self, x, n, smooth=False)
+        return self.definition()._eval_nseries(x, n, logx, cdir)
+
+    def _eval_is_meromorphic(self, x: sp.Symbol, point: sp.Expr) -> bool | None:
+        # `sympy.limit` swallows a refusal everywhere but here.
+        if self.has(x):
+            y = sp.Dummy(positive=True)
+            try:
+                self.subs(x, 1 / y if point is sp.oo else point + y).as_leading_term(y)
+            except (NotImplementedError, sp.PoleError):
+                raise calculus.refusal("limit") from None
+        return None
+
+    def _eval_rewrite_as_tractable(self, *arguments: Any, limitvar: Any = None, **hints: Any) -> None:
+        if self.has(limitvar):
+            raise calculus.refusal("limit")
+
+    def _code(self, printer: Any, function: str) -> str:
+        """For `sympy.lambdify`: a call of this package, by way of lambdified.py."""
+        if self.is_number:
+            return f"({printer._print(self.evalf(50))})"
+        variables = list(sp.ordered(self.free_symbols))
+        key = hashlib.sha256(sp.srepr(self).encode()).hexdigest()[:16]
+        LAMBDIFIED[key] = self, variables
+        name = printer._module_format(f"{__package__}.lambdified.{function}")
+        return f"{name}({key!r}, {', '.join(map(printer._print, variables))})"
 
     def _pythoncode(self, printer: Any) -> str:
-        """For `sympy.lambdify`, which knows nothing of ties or of the far tail."""
-        if (plain := self.evalf(50) if self.is_number else self.closed_form()) is self:
-            raise InputError(f"{type(self).__name__} has no closed form to lambdify: use theory.evaluate.")
-        return f"({printer._print(plain)})"
+        return self._code(printer, "node_in_floats")
 
-    _numpycode = _mpmathcode = _pythoncode
+    _numpycode = _pythoncode
+
+    def _mpmathcode(self, printer: Any) -> str:
+        return self._code(printer, "node_in_mpmath")
 
 
 @lru_cache(maxsize=1024)
@@ -196,7 +244,21 @@ def exact_number(name: str, value: Any) -> sp.Expr:
     """A SymPy expression as it is, and anything else as the fraction it stands for."""
     if isinstance(value, sp.Expr) and (not value.is_Number or value.is_Rational):
         return value
-    return sp.Rational(as_fraction(name, float(value) if isinstance(value, sp.Float) else value))
+    return sp.Rational(as_fraction(name, value))
+
+
+@lru_cache(maxsize=64)
+def _special_function(function: Any, arity: int) -> Any:
+    """A SymPy function of floats. mpmath has nearly all of them, and keeps their digits."""
+    arguments = sp.symbols(f"y:{arity}", cls=sp.Dummy)
+    in_mpmath = sp.lambdify(arguments, function(*arguments, evaluate=False), "mpmath")
+
+    def in_floats(*values: float) -> float:
+        with mp.workprec(80):
+            value = mp.convert(in_mpmath(*(int(y) if y % 1 == 0 and abs(y) < 1e15 else y for y in values)))
+        return float(value.real) if value.imag == 0 else math.nan
+
+    return in_floats
 
 
 class Arrays:
@@ -240,13 +302,33 @@ class Arrays:
             return reduce(FOLDS[expression.func], map(self, expression.args))
         if expression.func in UFUNCS:
             return UFUNCS[expression.func](self(expression.args[0]))
-        raise InputError(f"{expression.func} cannot be evaluated on arrays: use sympy.lambdify or evalf.")
+        if isinstance(expression, sp.Piecewise):
+            values, conditions = zip(*expression.args, strict=True)
+            with np.errstate(invalid="ignore"):  # in the pieces that are not chosen
+                choices = list(map(self, values))
+            return np.select([self._holds(condition) for condition in conditions], choices, np.nan)
+        if isinstance(expression, sp.Function) and all(isinstance(part, sp.Expr) for part in expression.args):
+            function = np.vectorize(_special_function(expression.func, len(expression.args)), otypes=[float])
+            return function(*map(self, expression.args))
+        return self.pointwise(expression)
+
+    def _holds(self, condition: sp.Basic) -> Any:
+        if isinstance(condition, sp.Rel):
+            return RELATIONS[condition.rel_op](*map(self, condition.args))
+        if isinstance(condition, sp.And | sp.Or):
+            fold = np.logical_and if isinstance(condition, sp.And) else np.logical_or
+            return reduce(fold, map(self._holds, condition.args))
+        return np.full(self.given.shape, bool(condition))
+
+    def pointwise(self, expression: sp.Expr) -> FloatArray:
+        """By way of mpmath, for an expression that has no faster route."""
+        return np.array(self.decided(expression, np.arange(self.given.size)))
 
     def decided(self, expression: sp.Expr, indices: IntArray) -> list[float]:
         """`expression` at some of the values exactly as given, for ties that floats cannot decide."""
         values = self.given[indices].tolist()
         exact = {x: expression.xreplace({self.variable: exact_number("P", x)}) for x in set(values)}
-        results = {x: float(result) for x, result in exact.items()}
+        results = {x: as_float(result) for x, result in exact.items()}
         return [results[x] for x in values]
 
 

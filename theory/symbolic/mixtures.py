@@ -1,8 +1,8 @@
 """Sums of many exponentials in floats: short quadrature rules that stand in for long sums."""
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -14,6 +14,8 @@ BIN_NODES = 10
 BLOCK = 1 << 20
 PANELS_PER_UNIT = 64
 PANEL_NODES = 9
+CONTINUUM = 2**24  # so many points share the rule of an interval
+LOG_UNDERFLOW = -750.0
 LOG_UNSEEN = -40.0  # a rule expected e^-40 times is as good as absent
 
 Kernel = Callable[[FloatArray], FloatArray]
@@ -43,21 +45,63 @@ def gauss_rule(diagonal: FloatArray, off_diagonal: FloatArray) -> tuple[FloatArr
     return nodes, vectors[..., 0, :] ** 2
 
 
-def rank_rule(last: float, sigma: float) -> tuple[FloatArray, FloatArray]:
-    """Ranks and multiplicities that sum a smooth function of k^-sigma over k = 1..last."""
-    steepness = max(sigma, 1)
-    ends = np.unique(
-        np.append(np.floor(last * np.exp(-graded_edges(steepness * math.log(last)) / steepness)), 0)
-    )
-    starts, counts = ends[:-1] + 1, np.diff(ends)
-    short = counts <= RANK_NODES
-    singles = (starts[short, None] + np.arange(RANK_NODES))[np.arange(RANK_NODES) < counts[short, None]]
-    # Gauss's rule for N equally spaced points needs no end corrections. Its polynomials are Gram's.
-    N, j = counts[~short, None], np.arange(1, RANK_NODES)
+def gram_rule(points: Any, size: int) -> tuple[FloatArray, FloatArray]:
+    """Gauss's rule for the mean over so many equally spaced points in (-1/2, 1/2), batched."""
+    N, j = np.asarray(points, dtype=float)[..., None], np.arange(1, size)
+    # It needs no end corrections. Its polynomials are Gram's.
     off_diagonal = j / 2 * np.sqrt((1 - (j / N) ** 2) / (4 * j**2 - 1))
-    nodes, weights = gauss_rule(np.zeros((len(N), RANK_NODES)), off_diagonal)
-    ranks = starts[~short, None] + (N - 1) / 2 + N * nodes
-    return np.append(singles, ranks), np.append(np.ones(len(singles)), N * weights)
+    return gauss_rule(np.zeros((*N.shape[:-1], size)), off_diagonal)
+
+
+def rank_rule(ends: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Ranks and multiplicities whose row i sums a smooth function over ends[i] < k <= ends[i+1]."""
+    before, counts, j = ends[:-1, None], np.diff(ends), np.arange(RANK_NODES)
+    ranks, weights = before + np.minimum(j + 1, counts[:, None]), (j < counts[:, None]).astype(float)
+    long = counts > RANK_NODES
+    sizes, copies = np.unique(np.minimum(counts[long], CONTINUUM), return_inverse=True)
+    nodes, shares = (part[copies] for part in gram_rule(sizes, RANK_NODES))
+    N = counts[long, None]
+    ranks[long], weights[long] = before[long] + (N + 1) / 2 + N * nodes, N * shares
+    return ranks, weights
+
+
+def panel_ends(log_term: Kernel, last: float, floor: float, cuts: Iterable[float] = ()) -> FloatArray:
+    """Panels from rank 0 to `last` on which a falling term is smooth, down to exp(floor).
+
+    On each, the rank at most doubles and the logarithm falls by at most 1, and by less towards the last rank.
+    """
+    ends = np.unique(np.minimum([0, *2.0 ** np.arange(math.log2(last) + 1), *cuts], last))
+    logs = np.maximum(log_term(np.maximum(ends, 1)), floor)
+    while True:
+        allowed = np.clip((logs[1:] - logs[-1]) / 2, 2**-10, 1) if logs[-1] > floor else 1
+        wide = np.flatnonzero(
+            (-np.diff(logs) > allowed) & (np.diff(ends) > np.maximum(RANK_NODES, 1e-15 * ends[1:]))
+        )
+        if not wide.size:
+            return ends
+        middles = np.floor((ends[wide] + ends[wide + 1]) / 2)
+        ends = np.insert(ends, wide + 1, middles)
+        logs = np.insert(logs, wide + 1, np.maximum(log_term(middles), floor))
+
+
+def tail_sums(
+    log_term: Kernel, K: FloatArray, beyond: Callable[[float], float], cuts: Iterable[float]
+) -> FloatArray:
+    """The sum of a falling term over the ranks above each K. `beyond` gives it for one whole K."""
+    whole = np.ceil(K)
+    last = max(1, whole.max())
+    ends = np.union1d(panel_ends(log_term, last, LOG_UNDERFLOW, cuts), whole)
+    ranks, weights = rank_rule(ends)
+    panels = np.append((weights * np.exp(log_term(ranks))).sum(axis=1), beyond(last))
+    sums: FloatArray = np.cumsum(panels[::-1])[::-1][np.searchsorted(ends, whole)]
+    # Between the ranks, add what shifting every term gains. Far out, those gains telescope.
+    steps, weights = (part.ravel() for part in rank_rule(np.append(0, 2.0 ** np.arange(17))))
+    between = np.flatnonzero(whole != K)
+    for rows in np.array_split(between, len(between) * len(steps) // BLOCK + 1) if between.size else ():
+        low, high = K[rows], whole[rows]
+        gains = np.exp(log_term(low[:, None] + steps)) - np.exp(log_term(high[:, None] + steps))
+        sums[rows] += gains @ weights + (high - low) * np.exp(log_term((low + high + 1) / 2 + 2**16))
+    return sums
 
 
 def bin_rule(logs: FloatArray, weights: FloatArray) -> Spectrum:

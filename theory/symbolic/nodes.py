@@ -1,4 +1,4 @@
-"""The building blocks of the exact curve, each with its exact, mpmath and NumPy value."""
+"""Elementary operations that stay unevaluated, each with its exact, mpmath and NumPy value."""
 
 import math
 from collections.abc import Mapping
@@ -7,145 +7,12 @@ from typing import Any
 import numpy as np
 import sympy as sp
 from mpmath import mp
+from sympy.core.symbol import Str
 
-from zipf_rhm.theory.symbolic import power_sums, symbols
-from zipf_rhm.theory.symbolic.evaluation import (
-    Arrays,
-    Node,
-    as_float,
-    as_mpf,
-    compare,
-    exact_number,
-    length,
-    rational,
-)
+from zipf_rhm.errors import InputError
+from zipf_rhm.theory.symbolic.evaluation import MAX_DIGITS, Arrays, Node, as_mpf, compare, length, rational
 
-READABLE_DIGITS = 12
 MAX_ROOT = 12
-NEGLIGIBLE_STEP = 1e11  # this many ranks from both ends, a misplaced tie moves the tail by about 1e-11
-
-
-class PowerSum(Node):
-    """PowerSum(sigma, A, B) is the sum of k^-sigma from A to B: zeta(sigma, A) - zeta(sigma, B + 1)."""
-
-    is_extended_nonnegative = True
-
-    @classmethod
-    def simplified(cls, *arguments: Any) -> sp.Expr | None:
-        sigma, first, last = arguments
-        if first is sp.oo or first == last + 1:
-            return sp.S.Zero
-        if first == 1 and last is sp.oo:
-            return sp.zeta(sigma)
-        node = sp.Expr.__new__(cls, *arguments)
-        return node.rational() if node.length() <= READABLE_DIGITS else None
-
-    def definition(self) -> sp.Expr:
-        sigma, first, last = self.args
-        if first.is_integer or first.has(RanksBelow, sp.ceiling):
-            return sp.Sum(symbols.k**-sigma, (symbols.k, first, last))
-        return self.closed_form()
-
-    def closed_form(self) -> sp.Expr:
-        sigma, first, last = self.args
-        beyond = 0 if last is sp.oo else sp.zeta(sigma, last + 1, evaluate=False)
-        return sp.zeta(sigma, first, evaluate=False) - beyond
-
-    def length(self) -> float:
-        if not all(argument.is_Integer for argument in self.args):
-            return math.inf
-        sigma, first, last = self.args
-        # The denominator divides both lcm(1..B)^sigma, which is below 3^(B sigma), and the product.
-        return float(sigma * min(0.48 * last, (last - first + 1) * math.log10(max(last.p, 1))))
-
-    def rational(self) -> sp.Rational:
-        return sp.Rational(power_sums.power_sum_fraction(*map(int, self.args)))
-
-    def mpf(self) -> Any:
-        sigma, first, last = self.args
-        return power_sums.power_sum_mpf(as_mpf(sigma - 1), as_mpf(first), as_mpf(last + 1 - first))
-
-    def floats(self, arrays: Arrays) -> Any:
-        sigma, first, last = self.args
-        start, end = arrays(first), as_float(last + 1)
-        return power_sums.power_sum_floats(as_float(sigma - 1), start, np.maximum(end - start, 0))
-
-    def _eval_is_extended_positive(self) -> bool | None:
-        return True if self.args[1] == 1 and self.args[2].is_positive else None
-
-    def _eval_is_finite(self) -> bool | None:
-        return True if self.args[1].is_positive else None
-
-    def _latex(self, printer: Any) -> str:
-        if self.args[1] == 1:
-            return super()._latex(printer)
-        zetas = printer._print(self.closed_form())
-        return str(zetas) if self.args[2] is sp.oo else rf"\left({zetas}\right)"
-
-
-class Tail(Node):
-    """Tail(sigma, K, m) is the share of PowerSum(sigma, 1, m) beyond rank K; exactly 1 at K = 0."""
-
-    @classmethod
-    def simplified(cls, *arguments: Any) -> sp.Expr | None:
-        return sp.Expr.__new__(cls, *arguments).definition() if arguments[1].is_number else None
-
-    def definition(self) -> sp.Expr:
-        sigma, K, m = self.args
-        return PowerSum(sigma, K + 1, m) / PowerSum(sigma, 1, m)
-
-    def floats(self, arrays: Arrays) -> Any:
-        return np.where(arrays(self.args[1]) > 0, np.minimum(arrays(self.definition()), 1), 1)
-
-    def _sympystr(self, printer: Any) -> str:
-        return f"({printer._print(self.definition())})"
-
-
-class RanksBelow(Node):
-    """RanksBelow(P, unit, sigma, m) counts the ranks k <= m with unit k^sigma < P. Ties are exact."""
-
-    is_integer = True
-    is_nonnegative = True
-
-    @classmethod
-    def simplified(cls, *arguments: Any) -> sp.Expr | None:
-        if not all(argument.is_number for argument in arguments):
-            return None
-        P, unit, sigma, m = arguments
-        P = exact_number("P", P)
-
-        def kappa() -> Any:
-            return (as_mpf(P) / as_mpf(unit)) ** (1 / as_mpf(sigma))
-
-        spare = 100 + int(1 / as_float(sigma)).bit_length()
-        with mp.workprec(spare):
-            if (rough := kappa()) > 2 * as_mpf(m):
-                return m
-        with mp.workprec(spare + 64 * (max(mp.mag(rough), 0) // 64 + 1)):
-            nearest = int(mp.nint(fine := kappa()))
-            gap = fine - nearest
-        if nearest and abs(gap) < 1e-20:
-            gap = compare(P, unit * power(nearest, sigma))
-        return min(m, sp.Integer(max(0, nearest if gap > 0 else nearest - 1)))
-
-    def definition(self) -> sp.Expr:
-        P, unit, sigma, m = self.args
-        below = sp.ceiling(power(P / unit, 1 / sigma), evaluate=False) - 1
-        return below if m is sp.oo else sp.Min(m, below, evaluate=False)
-
-    def floats(self, arrays: Arrays) -> Any:
-        P, *constants = self.args
-        unit, sigma, m = map(as_float, constants)
-        kappa = np.minimum((arrays(P) / unit) ** (1 / sigma), m + 1)
-        count = np.clip(np.ceil(kappa) - 1, 0, m)
-        rounding = 4e-16 * kappa * (2 + 2 / sigma + np.log1p(kappa))
-        close = (np.abs(kappa - np.rint(kappa)) <= rounding) & (kappa > 0.5) & (kappa < m + 1)
-        doubtful = np.flatnonzero(close & (np.minimum(kappa, m - kappa) < NEGLIGIBLE_STEP))
-        count[doubtful] = arrays.decided(self, doubtful)
-        return count
-
-    def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
-        return sp.S.Zero  # between the steps
 
 
 class AnyFails(Node):
@@ -153,9 +20,12 @@ class AnyFails(Node):
 
     @classmethod
     def simplified(cls, *arguments: Any) -> sp.Expr | None:
-        if len(arguments) == 2 and (arguments[1] == 1 or arguments[0] in (0, 1)):
-            return arguments[0]
-        return None
+        pairs = [(u, n) for u, n in zip(arguments[::2], arguments[1::2], strict=True) if 0 not in (u, n)]
+        if 2 * len(pairs) < len(arguments):
+            return cls(*(item for pair in pairs for item in pair))
+        if len(pairs) == 1 and 1 in pairs[0]:
+            return pairs[0][0]
+        return None if pairs else sp.S.Zero
 
     @property
     def pairs(self) -> list[tuple[sp.Expr, sp.Expr]]:
@@ -179,6 +49,25 @@ class AnyFails(Node):
         terms = (np.minimum(arrays(n), 1e308) * np.log1p(-np.minimum(arrays(u), 1)) for u, n in self.pairs)
         return 0.0 - np.expm1(sum(terms))
 
+    def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
+        # SymPy's rule for powers divides by 1 - u, which is 0 until a rule is resolved.
+        slope = sp.S.Zero
+        for index, (u, n) in enumerate(self.pairs):
+            others = 1 - AnyFails(*self.args[: 2 * index], *self.args[2 * index + 2 :])
+            slope += others * n * (1 - u) ** (n - 1) * u.diff(symbol)
+            if n.has(symbol):
+                slope -= others * (1 - u) ** n * sp.log(1 - u) * n.diff(symbol)
+        return slope
+
+    def _eval_as_leading_term(self, x: sp.Symbol, logx: Any = None, cdir: int = 0) -> sp.Expr:
+        if any(n.has(x) for _, n in self.pairs):
+            return super()._eval_as_leading_term(x, logx, cdir)
+        leading = [(u.as_leading_term(x), n) for u, n in self.pairs]
+        limits = [item for u, n in leading for item in (sp.limit(u, x, 0), n)]
+        if (value := AnyFails(*limits)) != 0:
+            return value
+        return sp.Add(*(n * u for u, n in leading)).as_leading_term(x)
+
     def _sympystr(self, printer: Any) -> str:
         return f"({printer._print(self.definition(evaluate=False))})"
 
@@ -188,6 +77,8 @@ class AnyFails(Node):
 
 class Clip(Node):
     """Clip(value, low, high) is the value, kept within the limits."""
+
+    stays = True
 
     @classmethod
     def simplified(cls, *arguments: Any) -> sp.Expr | None:
@@ -205,35 +96,90 @@ class Clip(Node):
     def floats(self, arrays: Arrays) -> Any:
         return np.clip(*map(arrays, self.args))
 
+    def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
+        value, low, high = self.args
+        slopes = [part.diff(symbol) for part in self.args]
+        return sp.Piecewise((slopes[1], value < low), (slopes[2], value > high), (slopes[0], True))
+
 
 class Power(Node):
-    """A positive base to a fraction such as 0.6180339887, whose root SymPy would try to extract."""
+    """A positive base to a power that SymPy would labour over: 0.6180339887, or 10^12."""
 
     is_positive = True
+    stays = True
+
+    @classmethod
+    def simplified(cls, *arguments: Any) -> sp.Expr | None:
+        return None if is_awkward(*arguments) else sp.Pow(*arguments)
 
     def definition(self) -> sp.Expr:
         return sp.Pow(*self.args, evaluate=False)
 
     def mpf(self) -> Any:
-        return mp.power(*map(as_mpf, self.args))
+        with mp.extraprec(max(0, mp.mag(as_mpf(self.args[1])))):
+            return mp.power(*map(as_mpf, self.args))
 
     def floats(self, arrays: Arrays) -> Any:
         return np.power(*map(arrays, self.args))
 
+    def _eval_power(self, exponent: sp.Expr) -> sp.Expr:
+        return power(self.args[0], self.args[1] * exponent)
+
     def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
         base, exponent = self.args
-        return self * exponent * base.diff(symbol) / base
+        return exponent * power(base, exponent - 1) * base.diff(symbol)
+
+    def _eval_as_leading_term(self, x: sp.Symbol, logx: Any = None, cdir: int = 0) -> sp.Expr:
+        factor, order = self.args[0].leadterm(x)
+        return power(factor, self.args[1]) * x ** (order * self.args[1])
 
 
-def power(base: Any, exponent: sp.Expr) -> sp.Expr:
-    awkward = exponent.is_Rational and exponent.q > MAX_ROOT and base not in (0, 1, sp.oo)
-    return Power(base, exponent) if awkward else sp.Pow(base, exponent)
+def is_awkward(base: sp.Expr, exponent: sp.Expr) -> bool:
+    if not exponent.is_Rational or base in (0, 1, sp.oo):
+        return False
+    if exponent.q > MAX_ROOT:
+        return True
+    return bool(base.is_Rational and abs(exponent) * length(base) > MAX_DIGITS)
+
+
+def power(base: Any, exponent: Any) -> sp.Expr:
+    """base^exponent, as a `Power` only where it has to be."""
+    return Power(base, exponent)
+
+
+class Restricted(Node):
+    """Restricted(value, parameter, allowed, reason) is the value, unless the parameter is not allowed."""
+
+    @classmethod
+    def simplified(cls, *arguments: Any) -> sp.Expr | None:
+        value, parameter, allowed, reason = arguments
+        if not parameter.is_number:
+            return None
+        if parameter not in allowed:
+            raise InputError(reason.name.format(parameter))
+        return value
+
+    def definition(self) -> sp.Expr:
+        return self.args[0]
+
+    def floats(self, arrays: Arrays) -> Any:
+        return arrays.pointwise(self)
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"({printer._print(self.args[0])})"
+
+
+def restricted(value: sp.Expr, parameter: sp.Expr, allowed: sp.Set, reason: str) -> sp.Expr:
+    """`reason` has {} for the parameter's value."""
+    return Restricted(value, parameter, allowed, Str(reason))
 
 
 def substitute(expression: sp.Expr, values: Mapping[sp.Expr, Any]) -> sp.Expr:
-    """`xreplace`, with every power built by `power`."""
+    """`xreplace`, with every power built by `power`, and with bound symbols left alone."""
     if expression in values or not expression.args:
         return sp.sympify(values.get(expression, expression))
+    if isinstance(expression, sp.Lambda):
+        values = {old: new for old, new in values.items() if old not in expression.variables}
     arguments = [substitute(argument, values) for argument in expression.args]
     if arguments == list(expression.args):
         return expression

@@ -75,9 +75,13 @@ def power_sum_floats(a: float, start: FloatArray, count: FloatArray) -> FloatArr
     return total
 
 
-def power_sum_fraction(sigma: int, first: int, last: int) -> Fraction:
+def power_sum_fraction(sigma: int, start: Fraction, count: int) -> Fraction:
     """Exactly. Halving the range keeps most of the fractions short."""
-    if last - first < 8:
-        return sum((Fraction(1, k**sigma) for k in range(first, last + 1)), Fraction(0))
-    middle = (first + last) // 2
-    return power_sum_fraction(sigma, first, middle) + power_sum_fraction(sigma, middle + 1, last)
+    if count <= 8:
+        top, bottom = (
+            start.denominator**sigma,
+            range(start.numerator, start.numerator + count * start.denominator, start.denominator),
+        )
+        return sum((Fraction(top, k**sigma) for k in bottom), Fraction(0))
+    half = count // 2
+    return power_sum_fraction(sigma, start, half) + power_sum_fraction(sigma, start + half, count - half)

@@ -75,7 +75,7 @@ def predict(
     as_json: options.Json = False,
 ) -> None:
     """Predict the test error from the theory, as a float and, where it is one, as an exact fraction."""
-    from zipf_rhm.theory.curves.registry import CURVES
+    from zipf_rhm.theory.curves.predictors import CURVES
     from zipf_rhm.theory.symbolic.evaluation import exact_number, require_fraction
 
     require_choice("--curve", curve, CURVES)

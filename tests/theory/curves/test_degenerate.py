@@ -60,10 +60,10 @@ def test_there_is_no_power_law(a):
     assert not curve.window()
 
 
-def test_several_non_uniform_layers_have_no_staircase():
+def test_several_listed_layers():
     rhm = RHM(probabilities=[[0.8, 0.2], [0.3, 0.7]])
-    with pytest.raises(InputError, match="layers 1, 2 are not uniform"):
-        theory.predict(rhm, [10], "staircase")
+    # The rules of layer 1 are resolved at P = 4.3 and 17.2, and those of layer 2 at 4.2 and 9.8.
+    assert theory.predict(rhm, [4.25, 5, 10, 18]) == pytest.approx([1, 1 - 0.8**2 * 0.7, 1 - 0.8**2, 0])
     f, g = rhm.probabilities
     u, w = f @ np.exp(-2 * 10 * f * (g @ g) / 2), g @ np.exp(-10 * g * (f @ f) / 2)
     assert theory.predict(rhm, 10, "smooth") == pytest.approx((1 - (1 - u) ** 2 * (1 - w)) / 2)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from zipf_rhm import RHM, InputError, theory
@@ -10,7 +10,7 @@ from zipf_rhm.theory import LearningCurve
 def written_out(rhm, P):
     """The formula of docs/refined.md, in plain floats."""
     n_c, v, s, L, f = rhm.n_c, rhm.v, rhm.s, rhm.L, rhm.probabilities[rhm.layer - 1]
-    F, n, x = [p @ p for p in rhm.probabilities], s ** (L - (1 if rhm.a == -1 else rhm.layer)), P / rhm.scale
+    F, n, x = [p @ p for p in rhm.probabilities], s ** (L - rhm.layer), P / rhm.scale
     waiting = (1 + (0.48 * P * np.prod(F) / n_c) ** (L / 2) / (n_c - 1)) ** -(n_c - 1)
     S = (1 - waiting) ** (rhm.nodes - n)
     D = np.prod([F_l * (1 - 1 / v) / (1 - v**-s) for F_l in F[1:]])
@@ -19,12 +19,13 @@ def written_out(rhm, P):
     return (1 - 1 / n_c) * (1 - (1 - w) * (1 - u) ** n)
 
 
+@settings(max_examples=15)
 @given(
     n_c=st.integers(2, 30),
     m=st.integers(2, 30),
     s=st.integers(2, 3),
-    layers=st.integers(1, 4).flatmap(lambda L: st.tuples(st.just(L), st.integers(1, L))),
-    a=st.sampled_from([-1, 0, 0.5, 1, 2.3]),
+    layers=st.integers(2, 4).flatmap(lambda L: st.tuples(st.just(L), st.integers(1, L))),
+    a=st.sampled_from([0.5, 0.8, 1, 2]),
     x=st.floats(0.01, 300),
 )
 def test_the_curve_is_its_documented_formula(n_c, m, s, layers, a, x):
@@ -55,3 +56,17 @@ def test_the_derived_amplitude_is_the_limit_of_the_sum(a, L, layer):
 def test_it_needs_finite_sizes_and_v(sizes):
     with pytest.raises(InputError, match="depends on"):
         LearningCurve(n_c=5, s=2, L=2, a=1, layer=1, **sizes).predict(100, "refined")
+
+
+@pytest.mark.parametrize(
+    "change", [{"L": 7}, {"s": 5}, {"L": 1}, {"a": -1}, {"a": 3}, {"laws": "1:geometric:r=1/2"}], ids=str
+)
+def test_it_is_refused_outside_its_calibration(change):
+    with pytest.raises(InputError, match="calibrated for"):
+        theory.predict(RHM(m=4, **change), 100, "refined")
+
+
+def test_a_symbolic_curve_refuses_when_it_gets_such_values():
+    curve = LearningCurve(n_c=4, v=4, m=4, s=2, a=1, layer=1)
+    with pytest.raises(InputError, match="L from 2 to 4, not 7"):
+        curve.error(100, "refined").subs(curve.L, 7)

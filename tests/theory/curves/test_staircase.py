@@ -106,7 +106,7 @@ def test_tail_sum_reaches_any_precision(a, start):
     with mp.workdps(110):
         terms = [mp.power(k, -1 - mp.convert(a)) for k in range(1, 1501)]
         expected = mp.fsum(terms[start:]) / mp.fsum(terms)
-        assert abs(mp.mpf(curve.law.tail(start).evalf(100)) / expected - 1) < 1e-99
+        assert abs(mp.mpf(curve.rare().ranks.tail(start).evalf(100)) / expected - 1) < 1e-99
 
 
 def test_symbolic_curve_takes_numbers_afterwards():

@@ -18,6 +18,13 @@ MAX_LISTED = 100_000
 MAX_LISTED_DIGITS = 1000
 
 
+def without_floats(expression: sp.Expr) -> sp.Expr:
+    """With each float as the fraction that it stands for."""
+    return expression.xreplace(
+        {x: sp.Rational(as_fraction("a number", x)) for x in expression.atoms(sp.Float)}
+    )
+
+
 @dataclass(frozen=True, init=False)
 class Formula(RuleLaw):
     """A weight given as a SymPy expression. It has no name, so files hold its probabilities instead."""
@@ -29,8 +36,7 @@ class Formula(RuleLaw):
     def __init__(self, expression: Any = None, k: Any = None) -> None:
         if not isinstance(expression, sp.Expr) or not isinstance(k, sp.Symbol):
             raise InputError("RuleLaw takes a SymPy expression and its rank symbol: RuleLaw((k + 3)**-2, k).")
-        exact = {x: sp.Rational(as_fraction("a number", x)) for x in expression.atoms(sp.Float)}
-        vars(self).update(formula=expression.xreplace(exact).xreplace({k: RANK}))
+        vars(self).update(formula=without_floats(expression).xreplace({k: RANK}))
         if not self.formula.has(RANK) and self.formula.free_symbols:
             raise InputError(f"the weight {expression} does not contain the rank {k}: name its own symbol.")
 
