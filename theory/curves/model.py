@@ -109,7 +109,7 @@ class SymbolicRHM(Hierarchy[sp.Expr]):
 
     @cached_property
     def layers(self) -> tuple[RareLayer, ...]:
-        """The layers that are not uniform. If all are, one of them stands for the single step of the curve."""
+        """The layers that are not uniform. If there are none, a uniform one makes the curve's single step."""
         ranks, base = self._rare_ranks, self.base
         return tuple(
             RareLayer(

@@ -18,6 +18,7 @@ class Zipf(sp.Basic):  # type: ignore[misc]
     m = property(lambda self: self.args[1])
     sigma = property(lambda self: 1 + self.a)
     H = property(lambda self: PowerSum(self.sigma, 1, self.m))
+    support = distinct = m
 
     def probability(self, k: sp.Expr) -> sp.Expr:
         return 1 / (self.H * power(k, self.sigma))

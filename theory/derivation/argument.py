@@ -145,7 +145,7 @@ def mass_step(model: Model, example: Example) -> Step:
     if isinstance(law, Zipf):
         mass = PowerSum(law.sigma, K + 1, law.m) / H
     else:
-        mass = law.lost_mass(x, sp.S.One).definition()
+        mass = law.lost_mass(x, model.threshold_rule).definition()
     return example.step(
         name="lost mass",
         text="The unresolved rules, those with $x f_k \\le 1$, hold this much probability. "
