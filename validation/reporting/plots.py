@@ -21,7 +21,7 @@ from zipf_rhm.validation.measured import MeasuredCurve
 from zipf_rhm.validation.reporting.charts import Chart
 from zipf_rhm.validation.reporting.drawing import draw
 from zipf_rhm.validation.reporting.figures.collapse import collapse_chart, scales_chart
-from zipf_rhm.validation.reporting.figures.curves import OVERLAY, curves_chart
+from zipf_rhm.validation.reporting.figures.curves import curves_chart, usual_overlay
 from zipf_rhm.validation.reporting.figures.exponents import exponents_chart
 from zipf_rhm.validation.reporting.figures.fits import fits_chart, residuals_chart, slopes_chart
 from zipf_rhm.validation.reporting.figures.history import history_chart
@@ -77,16 +77,21 @@ def plot_curves(
     curves: Curves,
     ax: Axes | None = None,
     *,
-    overlay: str | Sequence[str] | None = OVERLAY,
+    overlay: str | Sequence[str] | None = "auto",
     rescale: bool = False,
     **style: Any,
 ) -> Axes:
     """Measured curves, such as `report.curves`, with the theory curves that `overlay` names.
 
+    "auto" is the staircase and the refined curve, or the smooth one outside the refined curve's range.
     With `rescale`, sizes are divided by the paper's n_c m^(L-1). `style` is as for `Axes.plot`.
     """
-    names = [overlay] if isinstance(overlay, str) else overlay or ()
-    return plot(curves_chart(_measured(curves), names, rescale=rescale), ax, **style)
+    shown, names = _measured(curves), [overlay] if isinstance(overlay, str) else list(overlay or ())
+    return plot(
+        curves_chart(shown, usual_overlay(shown) if names == ["auto"] else names, rescale=rescale),
+        ax,
+        **style,
+    )
 
 
 def plot_fits(results: Curves, ax: Axes | None = None, **style: Any) -> Axes:

@@ -126,3 +126,9 @@ def test_ranks_fall_on_one_curve_and_thresholds_on_one_line(sweep):
 def test_families_share_a_figure_but_are_not_split_without_need():
     groups = ["abc", "de", "fg", "hijk", "lmnopqr"]
     assert ["".join(figure) for figure in packed(groups)] == ["abcde", "fg", "hijk", "lmno", "pqr"]
+
+
+@pytest.mark.parametrize(("a", "heuristic"), [(2, "refined"), (4, "smooth")])
+def test_the_usual_overlay_has_a_heuristic_that_applies(report, a, heuristic):
+    curve = replace(report.curves[0].curve, rhm=RHM(m=12, a=a))
+    assert entries(validation.plot_curves(curve).get_legend()) == ["m = 12", "staircase", heuristic]

@@ -13,12 +13,24 @@ from zipf_rhm.validation.reporting.curve_marks import axis_labels, batches, meas
 from zipf_rhm.validation.tables.reading import Reading
 
 PLACE = 30
-OVERLAY = ("staircase", "refined")
+
+
+def usual_overlay(curves: Sequence[MeasuredCurve]) -> list[str]:
+    """The exact staircase, and the heuristic that is closest to a network of those that all curves have."""
+    if any(curve.task == "last_token" for curve in curves):
+        return ["staircase", "softened"]
+    try:
+        for curve in curves:
+            if curve.known_rhm:
+                theory.predict(curve.known_rhm, curve.sizes[:1], curve="refined")
+    except InputError:
+        return ["staircase", "smooth"]
+    return ["staircase", "refined"]
 
 
 def curves_chart(
     curves: Sequence[MeasuredCurve],
-    overlay: Sequence[str] = OVERLAY,
+    overlay: Sequence[str],
     *,
     rescale: bool = False,
     reading: Reading | None = None,
@@ -49,6 +61,6 @@ def figures(contents: Contents) -> Iterator[Figure]:
     for results in batches(contents.curves):
         curves = [found.curve for found in results]
         if any(curve.rhm for curve in curves):
-            chart = curves_chart(curves, reading=contents.reading)
+            chart = curves_chart(curves, usual_overlay(curves), reading=contents.reading)
             lines = " Lines are theory, with nothing fitted." * any(isinstance(m, Line) for m in chart.marks)
             yield Figure("curves", [chart], points_caption(curves) + lines)
