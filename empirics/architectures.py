@@ -31,6 +31,14 @@ class Architecture:
     def descent_rate(self, width: int) -> float:
         return 0.1
 
+    def weights(self, rhm: RHM, width: float) -> float:
+        """About how many it has, for estimates of time and memory. By default, as many as a perceptron."""
+        return width * (rhm.v * rhm.length + (rhm.L - 1) * width + rhm.n_c)
+
+    def products(self, rhm: RHM, width: float) -> float:
+        """About how many multiplications the module spends on one sentence."""
+        return self.weights(rhm, width)
+
 
 class Convolutional(Architecture):
     name, module = "cnn", "modules:CNN"
@@ -46,13 +54,20 @@ class Convolutional(Architecture):
         # The paper's "learning rate 1" is a rate equal to the width, since the readout is divided by it.
         return width
 
+    def weights(self, rhm: RHM, width: float) -> float:
+        return width * (rhm.s * (rhm.v + (rhm.L - 1) * width) + rhm.n_c)
+
 
 class Dense(Convolutional):
     name, module = "fcn", "modules:FullyConnected"
+    weights = Architecture.weights
 
 
 class Local(Convolutional):
     name, module = "lcn", "modules:LocallyConnected"
+
+    def weights(self, rhm: RHM, width: float) -> float:
+        return width * (rhm.v * rhm.length + (rhm.nodes - 1) * width + rhm.n_c)
 
 
 class Attention(Architecture):
@@ -61,6 +76,14 @@ class Attention(Architecture):
     def width(self, rhm: RHM) -> int:
         """Room for a token's one-hot vector and as much again (a heuristic)."""
         return max(64, 32 * math.ceil(max(rhm.v, rhm.n_c) / 16))
+
+    def weights(self, rhm: RHM, width: float) -> float:
+        return width * (rhm.v + rhm.length + 12 * max(2, rhm.L) * width + rhm.n_c)
+
+    def products(self, rhm: RHM, width: float) -> float:
+        # The last block computes keys and values everywhere, and the rest at one position.
+        block = 12 * width + 2 * rhm.length
+        return width * (rhm.length * (rhm.v + (max(2, rhm.L) - 1) * block + 2 * width) + block)
 
 
 def architecture(network: str) -> Architecture:

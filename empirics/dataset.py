@@ -41,14 +41,17 @@ def renumber(codes: NDArray[Any], bound: int) -> tuple[IntArray, int]:
 
 def number_rows(rows: NDArray[Any]) -> tuple[IntArray, IntArray]:
     """The number of each row among the distinct rows in lexical order, and one row with each number."""
-    base = int(rows.max()) + 1
-    codes, bound = np.zeros(len(rows), np.int64), 1
-    for column in rows.T:
-        if bound * base >= 2**63:
-            codes, bound = renumber(codes, bound)
-        codes *= base
-        codes += column
-        bound *= base
+    codes: NDArray[Any]
+    if rows.shape[1] > len(rows):  # a call for each token would cost more than sorting a few long sentences
+        codes, bound = _as_text(rows), 2**63
+    else:
+        codes, bound, base = np.zeros(len(rows), np.int64), 1, int(rows.max()) + 1
+        for column in rows.T:
+            if bound * base >= 2**63:
+                codes, bound = renumber(codes, bound)
+            codes *= base
+            codes += column
+            bound *= base
     numbers, count = renumber(codes, bound)
     examples = np.empty(count, np.int64)
     examples[numbers] = np.arange(len(rows))

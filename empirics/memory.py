@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from zipf_rhm.empirics.costs import distinct_subtrees, weight_count
+from zipf_rhm.empirics.architectures import architecture
+from zipf_rhm.empirics.counts import distinct_subtrees
 from zipf_rhm.empirics.settings import Settings
 from zipf_rhm.errors import InputError, require_memory
 from zipf_rhm.theory.grammar.grammar import MAX_LENGTH
@@ -22,6 +23,10 @@ class Gpu:
     name: str  # as "cuda:0"
     total_bytes: int
     free_bytes: int
+
+
+def weight_count(run: Settings) -> float:
+    return architecture(run.recipe.network).weights(run.rhm, float(run.recipe.width))
 
 
 def _weight_bytes(run: Settings) -> float:

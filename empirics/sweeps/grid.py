@@ -1,10 +1,20 @@
 """Sweeps over models, sizes and seeds, stored as they finish."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 from zipf_rhm.empirics.results import Keep
-from zipf_rhm.empirics.settings import NETWORKS, Recipe, Settings, TrainingOptions, advise, default_sizes
+from zipf_rhm.empirics.settings import (
+    NETWORKS,
+    Recipe,
+    Settings,
+    TrainingOptions,
+    advise,
+    default_sizes,
+    listing_options,
+)
 from zipf_rhm.empirics.sweeps.scheduling import Request, fulfil, require_torch
 from zipf_rhm.empirics.sweeps.storage import RunFolder
 from zipf_rhm.errors import InputError
@@ -39,7 +49,7 @@ def _sizes(rhm: RHM, sizes: list[Number] | None, x: list[Number] | None, protoco
     ]
 
 
-def _recipe(rhm: RHM, network: "str | Factory", options: TrainingOptions) -> Recipe:
+def _recipe(rhm: RHM, network: str | Factory, options: TrainingOptions) -> Recipe:
     if isinstance(network, str) and network in NETWORKS:
         return Recipe.resolve(rhm, options, network)
     require_torch()
@@ -54,7 +64,7 @@ def plan_sweep(
     seeds: Iterable[Number] | Number = 3,
     *,
     x: Iterable[Number] | Number | None = None,
-    network: "str | Factory" = "cnn",
+    network: str | Factory = "cnn",
     **options: Unpack[TrainingOptions],
 ) -> list[Settings]:
     """The runs that `sweep` makes for these arguments, each once."""
@@ -84,19 +94,20 @@ def complete(
     runs: Sequence[Settings],
     out: StrPath,
     *,
-    network: "str | Factory" = "cnn",
+    network: str | Factory = "cnn",
     device: str | None = None,
     scheduler: str | None = None,
     history: bool = False,
     keep_weights: bool = False,
     progress: bool = True,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Compute the `runs` that `out` lacks, and return the table of them all. They share one `network`."""
     request = Request(runs, RunFolder(out), network, device, scheduler, Keep(history, keep_weights))
     fulfil(request, progress=progress)
     return request.folder.table(runs)
 
 
+@listing_options
 def sweep(
     models: RHM | Iterable[RHM],
     sizes: Iterable[Number] | Number | None = None,
@@ -104,20 +115,21 @@ def sweep(
     out: StrPath = "runs",
     *,
     x: Iterable[Number] | Number | None = None,
-    network: "str | Factory" = "cnn",
+    network: str | Factory = "cnn",
     device: str | None = None,
     scheduler: str | None = None,
     history: bool = False,
     keep_weights: bool = False,
     progress: bool = True,
     **options: Unpack[TrainingOptions],
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Measure learning curves, and return one row for each run.
 
     Give the `sizes` P, or `x` = P / (n_c m^(L-1)), or neither for x from 1 to 1000. `seeds` is a count or a
-    list; each seed is a new grammar, sample and initialisation. Runs already in `out` are not repeated.
-    `network` is "cnn", "fcn", "lcn", "transformer", or a callable `(rhm, width) -> torch.nn.Module`.
-    `scheduler` is a Dask address.
+    list; each seed is a new grammar, sample and initialisation. Runs already in `out` are not
+    repeated. `network` is "cnn", "fcn", "lcn", "transformer", or a callable `(rhm, width) -> Module`.
+    `scheduler` is a Dask address, and `device` is "auto", "cpu", "cuda" or "cuda:N". `history` also stores
+    the losses over each run's steps, and `keep_weights` its trained network. `width` may be a list.
     """
     runs = plan_sweep(models, sizes, seeds, x=x, network=network, **options)
     return complete(

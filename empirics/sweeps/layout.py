@@ -2,13 +2,22 @@
 
 import heapq
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from zipf_rhm.empirics.costs import Work, distinct_subtrees, weight_count, work_of
-from zipf_rhm.empirics.memory import WORKER_BYTES, Gpu, gpus_with_room, host_bytes, require_host_memory
+from zipf_rhm.empirics.counts import distinct_subtrees
+from zipf_rhm.empirics.memory import (
+    WORKER_BYTES,
+    Gpu,
+    gpus_with_room,
+    host_bytes,
+    require_host_memory,
+    weight_count,
+)
+from zipf_rhm.empirics.results import Keep
 from zipf_rhm.empirics.settings import Settings
+from zipf_rhm.empirics.sweeps.costs import Correction, Work, work_of
 from zipf_rhm.machine import free_memory
 
 MAX_BATCH_RUNS = 64
@@ -17,7 +26,10 @@ MAX_BATCH_FLOATS = 2**27
 # About what a process takes to import torch. A worker with less to do than this is not worth starting.
 WORKER_START_SECONDS = 1.5
 # Costs are rough, and threads waste work, so more threads must promise at least this gain.
-MIN_GAIN = 1.03
+MIN_GAIN = 1.08
+# Threads wait for each other at every operation, which on a busy machine can cost many times what they save.
+# So a job gets another only for this much work that they can share.
+SECONDS_PER_THREAD = 0.75
 
 Batch = list[Settings]
 
@@ -34,6 +46,9 @@ class Job:
     def seconds(self) -> float:
         return self.work.seconds(self.threads)
 
+    def useful_threads(self, available: int) -> int:
+        return max(1, int(min(available, self.work.parallel / SECONDS_PER_THREAD)))
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -46,11 +61,11 @@ class Layout:
 
     @property
     def seconds(self) -> float:
-        return _finish(self.jobs, min(self.cores, len(self.devices) * self.jobs[0].threads))
+        return max(_finish(self.jobs, self.cores), sum(job.seconds for job in self.jobs) / len(self.devices))
 
     def alone(self) -> "Layout":
         """The same jobs in one process. The smallest go first: an interrupted sweep has the most to show."""
-        jobs = [replace(job, threads=self.cores) for job in self.jobs]
+        jobs = [replace(job, threads=job.useful_threads(self.cores)) for job in self.jobs]
         return Layout(sorted(jobs, key=lambda job: job.seconds), self.devices[:1], self.cores)
 
     @property
@@ -121,7 +136,7 @@ def _widened(jobs: list[Job], cores: int) -> list[Job]:
 
     best, best_finish = list(long), finish()
     for _ in range(2 * cores):
-        if not (narrow := [i for i, job in enumerate(long) if job.threads < cores]):
+        if not (narrow := [i for i, job in enumerate(long) if job.threads < job.useful_threads(cores)]):
             break
         longest = max(narrow, key=lambda i: long[i].seconds)
         long[longest] = replace(long[longest], threads=long[longest].threads + 1)
@@ -139,7 +154,7 @@ def on_cores(jobs: list[Job], cores: int) -> Layout:
     # A job takes at least the share of the cores that it takes of the memory, so whatever runs together fits.
     room = max(free - workers * WORKER_BYTES, *needs)
     jobs = [
-        replace(job, threads=max(cores // workers, math.ceil(cores * need / room)))
+        replace(job, threads=max(job.useful_threads(cores // workers), math.ceil(cores * need / room)))
         for job, need in zip(jobs, needs, strict=True)
     ]
     jobs = _widened(jobs, cores)
@@ -154,5 +169,12 @@ def on_gpus(jobs: list[Job], gpus: Sequence[Gpu], cores: int) -> Layout:
     return Layout(in_order(replace(job, threads=threads) for job in jobs), names, threads * len(names))
 
 
-def jobs_of(runs: Sequence[Settings], *, gpu: bool) -> list[Job]:
-    return [Job(batch, work_of(batch, gpu=gpu)) for batch in (in_batches if gpu else trainings)(runs)]
+def jobs_of(
+    runs: Sequence[Settings],
+    keep: Keep,
+    *,
+    gpu: bool,
+    corrections: Callable[[Settings], Correction] = lambda run: Correction(),
+) -> list[Job]:
+    batches = in_batches(runs) if gpu else trainings(runs)
+    return [Job(batch, work_of(batch, gpu, corrections(batch[-1]), keep.history)) for batch in batches]

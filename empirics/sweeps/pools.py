@@ -22,6 +22,8 @@ CENSUS_SECONDS = 3
 FILES_PER_WORKER, OTHER_FILES = 14, 200
 WORKER_ENVIRONMENT = {
     **{f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENBLAS")},
+    # An idle thread soon sleeps. Spinning, it would hold up the one that it waits for on a busy machine.
+    "GOMP_SPINCOUNT": "10000",
     # Loky takes a worker that grew by 300 MB for leaking, and replaces it. Ours grow with their runs.
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",
     # Glibc then keeps the memory of freed arrays. Fetching it again took a tenth of a small run's time.

@@ -61,7 +61,7 @@ def _local_pool(
 ) -> tuple[Pool, Layout]:
     require_torch()
     cores, can_spawn = available_cores(), find_spec("loky") is not None
-    layout = on_cores(jobs_of(missing, gpu=False), cores)
+    layout = on_cores(jobs_of(missing, request.keep, gpu=False), cores)
     workers = stack.enter_context(closing(LocalWorkers(request.network, layout)))
     # If workers will train, this process has no use for torch, and they need not wait for it to import it.
     early = (
@@ -71,7 +71,7 @@ def _local_pool(
         asked = workers.start(min(len(layout.devices), MAX_EARLY_WORKERS), request.device)
         _in_background(meanwhile, stack)
     if gpus := asked.result() if early else worker.gpus(request.device):
-        layout = on_gpus(jobs_of(missing, gpu=True), gpus, cores)
+        layout = on_gpus(jobs_of(missing, request.keep, gpu=True), gpus, cores)
     if not early and not (can_spawn and layout.gains_from_workers):
         return ThisProcess(request.network, layout.devices[0]), layout.alone()
     if not early:
@@ -97,7 +97,10 @@ def _compute(
         pool: Pool
         if request.scheduler:
             pool = stack.enter_context(closing(Cluster(request.network, request.scheduler, request.device)))
-            jobs, seconds = in_order(jobs_of(missing, gpu=str(request.device).startswith("cuda"))), None
+            jobs, seconds = (
+                in_order(jobs_of(missing, request.keep, gpu=str(request.device).startswith("cuda"))),
+                None,
+            )
         else:
             pool, layout = _local_pool(request, missing, stack, meanwhile)
             jobs, seconds = layout.jobs, layout.seconds

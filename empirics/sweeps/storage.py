@@ -143,7 +143,7 @@ def load_run_history(record: StrPath) -> pd.DataFrame:
 
     if (history := read_record(record).history) is None:
         raise InputError(f"no history was kept for {record}: repeat its sweep with --history.")
-    return pd.DataFrame(history).apply(pd.to_numeric)
+    return pd.DataFrame({name: pd.to_numeric(pd.Series(column)) for name, column in history.items()})
 
 
 def load_run_weights(record: StrPath) -> Weights:

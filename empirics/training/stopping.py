@@ -129,6 +129,11 @@ class Best:
             self.gain_loss, self.gain_steps = loss, steps
 
 
+def last_patient_step(gain_steps: int, epoch: int) -> float:
+    """When training stops, if the held-out loss last fell after `gain_steps` steps."""
+    return (1 + PATIENCE_SHARE) * gain_steps + max(PATIENCE_STEPS, PATIENCE_EPOCHS * epoch)
+
+
 class BestHeldOut(StoppingRule):
     """The loss on held-out sentences has stopped falling, and the weights go back to where it was lowest."""
 
@@ -146,13 +151,13 @@ class BestHeldOut(StoppingRule):
         self.last_step, self.best = _last_step(recipe), [Best() for _ in judges]
 
     def check(self) -> Iterator[Ending]:
-        steps, patience = self.stepper.steps, max(PATIENCE_STEPS, PATIENCE_EPOCHS * self.epoch)
+        steps = self.stepper.steps
         for run in list(self.waiting):
             judge, best = self.judges[run], self.best[run]
             self.learner.export(run)
             loss, error = judge.loss_and_error(self.held_out[run])
             best.consider(loss, steps, judge.network)
-            stalled = steps >= (1 + PATIENCE_SHARE) * best.gain_steps + patience
+            stalled = steps >= last_patient_step(best.gain_steps, self.epoch)
             if diverged(loss):
                 yield self._end(run, "divergence", loss, error)
             elif stalled or steps == self.last_step:

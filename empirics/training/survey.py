@@ -6,6 +6,7 @@ import numpy as np
 
 from zipf_rhm.arrays import BoolArray, FloatArray
 from zipf_rhm.empirics.dataset import stream
+from zipf_rhm.empirics.memory import TESTED_TOKENS
 from zipf_rhm.empirics.strata import RankStrata
 from zipf_rhm.theory.grammar.trees import Trees
 
@@ -17,7 +18,6 @@ RELATIVE_PRECISION, PRECISION_BOUNDS = 0.015, (2e-5, 3e-3)
 FIRST_SAMPLE, MAX_SAMPLE = 512, 2**18
 # A stratum's mean from fewer sentences than this is mostly noise.
 MIN_STRATUM_SAMPLE = 50
-BATCH_TOKENS = 2**21
 
 # Quantities by name, with a value for each sentence. "error" is among them, and is 0 or 1.
 Measure = Callable[[Trees], dict[str, FloatArray | BoolArray]]
@@ -32,7 +32,7 @@ class Survey:
 
     def __init__(self, strata: RankStrata, measure: Measure, size: int | None, seed: int) -> None:
         self.strata, self._measure, grammar = strata, measure, strata.grammar
-        self._rows = max(1, BATCH_TOKENS // grammar.rhm.length)
+        self._rows = max(1, TESTED_TOKENS // grammar.rhm.length)
         self._weights = np.zeros(len(strata))
         self._sums: dict[str, FloatArray] = {}
         self.exact = grammar.sentence_count <= (size or SUMMED_SENTENCES)

@@ -7,12 +7,13 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from zipf_rhm.cli import derive, fit, moments, predict, reproduce, run, sample
+from zipf_rhm.cli import derive, fit, moments, plan, predict, reproduce, run, sample
 from zipf_rhm.errors import InputError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
     run.run,
+    plan.plan,
     predict.predict,
     derive.derive,
     moments.moments,

@@ -8,7 +8,13 @@ from zipf_rhm.cli.sweep_options import SweepOptions, with_sweep_options
 
 SUMMARY = ".zipf-rhm/summary.txt"
 # The slow imports of a report, which are made while the workers train.
-REPORT_MODULES = ("zipf_rhm.validation.report", "zipf_rhm.validation.reporting.plots", "scipy.optimize")
+REPORT_MODULES = (
+    *(f"zipf_rhm.validation.{name}" for name in ("report", "reporting.saving", "reporting.layout")),
+    "zipf_rhm.theory.curves.predictors",
+    "scipy.optimize",
+    "matplotlib.backends.backend_pdf",
+    "fontTools.subset",
+)
 
 
 @with_sweep_options

@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 
 from zipf_rhm import RHM
-from zipf_rhm.empirics.costs import Work
 from zipf_rhm.empirics.memory import WORKER_BYTES
 from zipf_rhm.empirics.sweeps import layout
+from zipf_rhm.empirics.sweeps.costs import Work
 from zipf_rhm.empirics.sweeps.grid import plan_sweep
 from zipf_rhm.empirics.sweeps.layout import Job, on_cores, trainings
 

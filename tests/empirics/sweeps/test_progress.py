@@ -3,6 +3,7 @@ import time
 import pytest
 
 from zipf_rhm import RHM
+from zipf_rhm.empirics.results import Keep
 from zipf_rhm.empirics.sweeps import progress
 from zipf_rhm.empirics.sweeps.grid import plan_sweep
 from zipf_rhm.empirics.sweeps.layout import jobs_of
@@ -34,7 +35,7 @@ def test_long_work_is_announced_and_the_time_left_is_shown(capsys, monkeypatch, 
     monkeypatch.setattr(progress.Console, "is_terminal", terminal)
     monkeypatch.setenv("TERM", "xterm")
     runs, shown = plan_sweep(RHM(m=3), 10, 2), ""
-    with Progress(jobs_of(runs, gpu=False), 5, 3000, visible=True) as bar:
+    with Progress(jobs_of(runs, Keep(), gpu=False), 5, 3000, visible=True) as bar:
         bar.started(runs)
         for _ in range(5000):
             if "left" in (shown := shown + capsys.readouterr().err):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from zipf_rhm import RHM, theory
-from zipf_rhm.empirics.costs import distinct_subtrees
+from zipf_rhm.empirics.counts import distinct_subtrees
 
 
 @pytest.mark.parametrize(
