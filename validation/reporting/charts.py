@@ -78,12 +78,13 @@ class Chart:
 
 @dataclass(frozen=True, eq=False)
 class Figure:
-    """Panels side by side, saved as figures/`name`.png and .pdf."""
+    """Panels side by side, or in rows of `columns`, saved as figures/`name`.png and .pdf."""
 
     name: str
     charts: Sequence[Chart]
     caption: str
     same_y: bool = False
+    columns: int | None = None
 
 
 def span(sizes: ArrayLike, count: int = 200) -> FloatArray:

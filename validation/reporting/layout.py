@@ -1,11 +1,13 @@
 """A report's figure laid out by arithmetic: matplotlib's own layout would draw it twice more."""
 
+import math
 import textwrap
 
 import matplotlib.figure
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 
 from zipf_rhm.validation.reporting.charts import COLUMN_WIDTH, Figure
@@ -23,12 +25,19 @@ BELOW = "below the axes"
 # In characters: what one line of a column holds, and the width of the sample before a label.
 IN_A_TITLE, IN_A_LEGEND, HANDLE = 44, 48, 5
 
+Entry = tuple[object, object]
 
-def add_legend(ax: Axes, explained: set[str], *, below: bool) -> None:
-    """It leaves out the labels that an earlier panel has `explained`, and adds its own to those."""
-    handles = [handle for handle in ax.get_legend_handles_labels()[0] if handle.get_label() not in explained]
+
+def entry(handle: Artist) -> Entry:
+    """One label may have another colour in another panel."""
+    return handle.get_label(), handle.get_color() if isinstance(handle, Line2D) else None
+
+
+def add_legend(ax: Axes, explained: set[Entry], *, below: bool) -> None:
+    """It leaves out the entries that an earlier panel has `explained`, and adds its own to those."""
+    handles = [handle for handle in ax.get_legend_handles_labels()[0] if entry(handle) not in explained]
     labels = [str(handle.get_label()) for handle in handles]
-    explained.update(labels)
+    explained.update(map(entry, handles))
     if labels in ([], [MEASURED]):
         return
     if below or len(labels) > MOST_ENTRIES or max(map(len, labels)) > WIDEST_ENTRY:
@@ -46,7 +55,7 @@ def laid_out(figure: Figure) -> matplotlib.figure.Figure:
     FigureCanvasAgg(page)
     inches = page.dpi_scale_trans
     axes = [page.add_axes((0, 0, 1, 1)) for _ in figure.charts]
-    explained = set[str]()
+    explained = set[Entry]()
     for ax, chart in zip(axes, figure.charts, strict=True):
         draw(chart, ax)
         ax.set_title(textwrap.fill(ax.get_title(), IN_A_TITLE, max_lines=4))
@@ -78,16 +87,18 @@ def laid_out(figure: Figure) -> matplotlib.figure.Figure:
     right = max([2 * GAP, *(extent(tick).width / 2 for tick in last_ticks)])
     widest = max(NARROWEST_AXES, *(extent(text).width for ax in axes for text in (ax.title, ax.xaxis.label)))
     column = max(COLUMN_WIDTH, max(lefts) + widest + right, *(box.width + 3 * GAP for box in under))
-    width, height = column * len(axes), bottom + inner + top
+    columns, row = figure.columns or len(axes), bottom + inner + top
+    width, height = column * columns, row * math.ceil(len(axes) / columns)
     page.set_size_inches(width, height)
 
     for index, (ax, left) in enumerate(zip(axes, lefts, strict=True)):
-        start, across = index * column, column - left - right
-        ax.set_position(((start + left) / width, bottom / height, across / width, inner / height))
-        ax.xaxis.set_label_coords(start + left + across / 2, bottom - 3 * GAP, inches)
-        ax.yaxis.set_label_coords(start + TEXT_HEIGHT + GAP / 2, bottom + inner / 2, inches)
+        start, across = index % columns * column, column - left - right
+        base = height - (1 + index // columns) * row + bottom
+        ax.set_position(((start + left) / width, base / height, across / width, inner / height))
+        ax.xaxis.set_label_coords(start + left + across / 2, base - 3 * GAP, inches)
+        ax.yaxis.set_label_coords(start + TEXT_HEIGHT + GAP / 2, base + inner / 2, inches)
         if (legend := ax.get_legend()) and legend.get_gid() == BELOW:
-            legend.set_bbox_to_anchor((start + GAP, bottom - BELOW_AXES), inches)
+            legend.set_bbox_to_anchor((start + GAP, base - BELOW_AXES), inches)
         elif legend:
             # The search for the emptiest corner would be repeated at every look at the legend.
             legend.set_loc(tuple(ax.transAxes.inverted().transform(legend.get_window_extent().p0)))

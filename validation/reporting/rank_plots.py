@@ -46,8 +46,7 @@ def plot_learning_sizes(
     return plot(Chart(marks, ["measured"], Math("rank $k$"), Math("$P$ at half of chance")), ax, **style)
 
 
-def plot_sensitivity(sensitivity: pd.DataFrame, ax: Axes | None = None, **style: Any) -> Axes:
-    """Each hidden layer's sensitivity to a synonym, by rank, at up to four sizes: the largest is solid."""
+def sensitivity_chart(sensitivity: pd.DataFrame) -> Chart:
     layers, marks = sorted(set(sensitivity["hidden_layer"])), list[Mark]()
     marks += [Line([], [], series=index, measured=True) for index in range(len(layers))]
     for dashes, P in enumerate(spread(sorted(set(sensitivity["P"]), reverse=True), MOST_SIZES)):
@@ -58,4 +57,9 @@ def plot_sensitivity(sensitivity: pd.DataFrame, ax: Axes | None = None, **style:
             for index, layer in enumerate(layers)
         ]
     names = [f"hidden layer {layer}" for layer in layers]
-    return plot(Chart(marks, names, Math("rank $k$ of the synonym"), "sensitivity", log="x"), ax, **style)
+    return Chart(marks, names, Math("rank $k$ of the synonym"), "sensitivity", log="x")
+
+
+def plot_sensitivity(sensitivity: pd.DataFrame, ax: Axes | None = None, **style: Any) -> Axes:
+    """Each hidden layer's sensitivity to a synonym, by rank, at up to four sizes: the largest is solid."""
+    return plot(sensitivity_chart(sensitivity), ax, **style)

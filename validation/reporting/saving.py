@@ -2,7 +2,7 @@
 
 import gc
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -24,8 +24,8 @@ HTML, JSON, LATEX = "report.html", "report.json", "exponents.tex"
 
 def fingerprint(figure: Figure, code: str) -> str:
     """Equal for two figures that the same `code` would draw alike."""
-    charts = [asdict(chart) for chart in figure.charts]
-    data = json.dumps([charts, figure.same_y, code], default=lambda x: digest(np.asarray(x, float).tobytes()))
+    parts = [[asdict(chart) for chart in figure.charts], figure.same_y, figure.columns, code]
+    data = json.dumps(parts, default=lambda x: digest(np.asarray(x, float).tobytes()))
     return digest(data.encode())
 
 
@@ -54,6 +54,17 @@ def pictures(figure: Figure, made_from: str, output: OutputFolder) -> dict[str, 
     return figure_files(laid_out(figure), stem)
 
 
+def all_pictures(figures: Iterable[Figure], output: OutputFolder) -> tuple[dict[str, bytes], dict[str, str]]:
+    """The files of the figures, and what each was made from, as `output.write` takes them."""
+    code = digest(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+    files, made_from = dict[str, bytes](), dict[str, str]()
+    for figure in figures:
+        drawn = pictures(figure, inputs := fingerprint(figure, code), output)
+        files |= drawn
+        made_from |= dict.fromkeys(drawn, inputs)
+    return files, made_from
+
+
 @collection_paused()
 def save(contents: Contents, folder: StrPath) -> Path:
     output, source = OutputFolder(folder, "report"), contents.source
@@ -61,12 +72,7 @@ def save(contents: Contents, folder: StrPath) -> Path:
     if source and source.exists() and any(path.exists() and path.samefile(source) for path in paths):
         raise InputError(f"the report would overwrite its own input, {source}: choose another folder.")
 
-    code = digest(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
-    figures, files, made_from = report_figures(contents), dict[str, bytes](), dict[str, str]()
-    for figure in figures:
-        drawn = pictures(figure, inputs := fingerprint(figure, code), output)
-        files |= drawn
-        made_from |= dict.fromkeys(drawn, inputs)
+    files, made_from = all_pictures(figures := report_figures(contents), output)
     texts = {
         HTML: as_html(contents, [(figure, files[f"figures/{figure.name}.png"]) for figure in figures]),
         JSON: json.dumps(as_json(contents), indent=2, allow_nan=False),
