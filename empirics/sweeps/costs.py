@@ -1,7 +1,7 @@
 """The time that a training takes, from counts of its steps and of their arithmetic. All of it is heuristic.
 
 The unit costs were fitted to 80 runs on one core of an AMD EPYC with native bfloat16, and the numbers of
-steps to runs with m from 3 to 40 and L from 1 to 5. `pilots.py` corrects both for the case at hand.
+steps to runs with m from 3 to 50 and L from 1 to 5. `pilots.py` corrects both for the case at hand.
 """
 
 import math
@@ -71,8 +71,8 @@ def fixed_steps(run: Settings) -> int | None:
 def expected_steps(run: Settings) -> float:
     """Without regard to the step limit."""
     rhm, recipe, epoch = run.rhm, run.recipe, run.P / batch_size(run)
-    if steps := fixed_steps(run):
-        return steps
+    if fixed := fixed_steps(run):
+        return fixed
     sentences = distinct_subtrees(rhm, run.P)[-1]
     if not as_task(recipe.task).determined:
         return 30 + (40 * math.pow(epoch, 0.75) if recipe.batch_size else 6 * math.pow(sentences, 0.38))
@@ -80,14 +80,18 @@ def expected_steps(run: Settings) -> float:
         depth, target = math.pow(2 / rhm.L, 1.5), math.pow(0.01 / recipe.loss_target, 0.6)
         return 10 + 11 * math.sqrt(sentences * rhm.n_c) * depth * target
     noise = 1 if recipe.batch_size is None else 2.5 if epoch == 1 else 6 * math.pow(epoch, 0.4)
-    return (13 if rhm.L == 3 else 10) * math.pow(sentences, 0.22) * noise
+    steps = (13 if rhm.L == 3 else 10) * math.pow(sentences, 0.22) * noise
+    # A shallow network struggles with many sentences, and the sooner, the flatter the law of the rules.
+    steepness = rhm.m * max(float(f.max()) for f in rhm.probabilities)
+    return steps * (min(3.5, 1 + sentences / (8000 * steepness)) if rhm.L <= 2 else 1)
 
 
 def steps_are_known(run: Settings) -> bool:
-    """Whether they are fixed, or the recipe is the default one, for which `expected_steps` is reliable."""
+    """Whether they are fixed, or the run is of the kind that `expected_steps` was mostly fitted to."""
     usual = Recipe.resolve(run.rhm, {})
     harmless = {name: getattr(run.recipe, name) for name in ("precision", "test_size", "grammar_seed")}
-    return fixed_steps(run) is not None or run.recipe == replace(usual, **harmless)
+    familiar = run.recipe == replace(usual, **harmless) and run.rhm.layer == 1 and run.rhm.alpha is not None
+    return familiar or fixed_steps(run) is not None
 
 
 def tested_sentences(run: Settings) -> int:

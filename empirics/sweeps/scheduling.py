@@ -64,10 +64,8 @@ def _local_pool(
     layout = on_cores(jobs_of(missing, request.keep, gpu=False), cores)
     workers = stack.enter_context(closing(LocalWorkers(request.network, layout)))
     # If workers will train, this process has no use for torch, and they need not wait for it to import it.
-    early = (
-        can_spawn and cores > 1 and "torch" not in sys.modules and (meanwhile or layout.gains_from_workers)
-    )
-    if early:
+    wanted = can_spawn and cores > 1 and (meanwhile or layout.gains_from_workers)
+    if early := wanted and "torch" not in sys.modules:
         asked = workers.start(min(len(layout.devices), MAX_EARLY_WORKERS), request.device)
         _in_background(meanwhile, stack)
     if gpus := asked.result() if early else worker.gpus(request.device):
@@ -97,10 +95,8 @@ def _compute(
         pool: Pool
         if request.scheduler:
             pool = stack.enter_context(closing(Cluster(request.network, request.scheduler, request.device)))
-            jobs, seconds = (
-                in_order(jobs_of(missing, request.keep, gpu=str(request.device).startswith("cuda"))),
-                None,
-            )
+            gpu = str(request.device).startswith("cuda")
+            jobs, seconds = in_order(jobs_of(missing, request.keep, gpu=gpu)), None
         else:
             pool, layout = _local_pool(request, missing, stack, meanwhile)
             jobs, seconds = layout.jobs, layout.seconds
