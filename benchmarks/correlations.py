@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from zipf_rhm import RHM, InputError
+from zipf_rhm import RHM, InputError, theory
 from zipf_rhm.theory.correlations import correlation_tables, label_posterior, moments
 from zipf_rhm.theory.correlations.distribution import TABLES, log10_grammar_count
 
@@ -81,6 +81,22 @@ def main() -> None:
         hidden = np.random.default_rng(0).random(tokens.shape) < 0.3
         elapsed, _ = seconds(partial(label_posterior, grammar, tokens, hidden))
         print(f"| label posteriors of 1e5 sentences, 30% hidden | m={m}, L={L} | {elapsed:.3f} |")
+
+    print("\n| Last token, n_c = v = 32, m = 8, L = 4 | Python, s |\n|---|---|")
+    grammar = RHM(n_c=32, v=32, m=8, L=4).grammar(0)
+    tokens = grammar.sample(100_000).tokens
+    for title, work in {
+        "the Bayes loss": partial(theory.last_token_entropy, grammar),
+        "Bayes predictions of 1e5 sentences": partial(theory.last_token_posterior, grammar, tokens),
+        "the same by general belief propagation": partial(
+            theory.symbol_posterior, grammar, tokens, np.arange(16) == 15, position=-1
+        ),
+        "the exact variance at level 4": partial(moments, grammar.rhm, task="last_token", ancestor=4),
+        "the predicted curve at 100 sizes": partial(
+            theory.last_token_curve, grammar, np.geomspace(1, 1e9, 100)
+        ),
+    }.items():
+        print(f"| {title} | {seconds(work)[0]:.3f} |")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
 from .belief import label_posterior as label_posterior
+from .belief import symbol_posterior as symbol_posterior
 from .distribution import Law as Law
 from .distribution import grammar_count as grammar_count
 from .ensemble import Moments as Moments
