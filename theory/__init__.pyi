@@ -9,6 +9,8 @@ from .correlations.last_token_bayes import last_token_entropy as last_token_entr
 from .correlations.last_token_bayes import last_token_posterior as last_token_posterior
 from .correlations.last_token_exponent import last_token_advice as last_token_advice
 from .correlations.last_token_exponent import last_token_exponent as last_token_exponent
+from .correlations.last_token_loss import last_token_curve as last_token_curve
+from .correlations.last_token_loss import last_token_thresholds as last_token_thresholds
 from .correlations.tables import CorrelationTables as CorrelationTables
 from .correlations.tables import correlation_tables as correlation_tables
 from .correlations.tables import estimate_tables as estimate_tables
@@ -19,6 +21,7 @@ from .curves.predictors import Predictor as Predictor
 from .curves.predictors import predict as predict
 from .curves.predictors import predictor as predictor
 from .derivation.checks import Check as Check
+from .derivation.last_token import derive_last_token as derive_last_token
 from .derivation.steps import Derivation as Derivation
 from .derivation.steps import Step as Step
 from .grammar.grammar import Grammar as Grammar

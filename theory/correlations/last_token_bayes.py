@@ -115,13 +115,34 @@ def _filter(grammar: Grammar, layers: list[Layer], prior: FloatArray, tokens: In
         groups.append(layer.group_of(codes[:, -1] // v))
         symbols = layer.parent_of(codes)
         possible &= (symbols[:, :-1] != HIDDEN).all(axis=1)
-    belief, row = possible[:, None] * prior, np.arange(count)[:, None]
+    return _carry_down(possible[:, None] * prior, layers, groups, v)
+
+
+def _carry_down(belief: FloatArray, layers: list[Layer], groups: list[IntArray], v: int) -> FloatArray:
+    """From the belief at the top to that about the token, given each context's prefix in each layer."""
+    row = np.arange(count := len(belief))[:, None]
     for layer, group in zip(layers[::-1], groups[::-1], strict=True):
         mass = belief.take(row * belief.shape[1] + layer.parents[group]) * layer.chances[group]
         belief = np.zeros((count, v + 1))
         total = np.einsum("ij->i", mass)[:, None]
         belief.ravel()[row * (v + 1) + layer.children[group]] = mass / np.where(total > 0, total, 1)
     return divide(belief[:, :v], np.einsum("ij->i", belief)[:, None], exact=False)
+
+
+def sampled_entropy(grammar: Grammar, level: int, count: int) -> float:
+    """H_l as the mean entropy of the posterior in `count` contexts. Only their right edges are drawn."""
+    rng, prior, v = np.random.default_rng(0), _right_edge_prior(grammar, level), grammar.rhm.v
+    layers = [Layer(grammar, layer) for layer in range(1, level + 1)]
+    total, step = 0.0, max(1, BLOCK_ENTRIES // max(v, len(prior)))
+    for size in np.diff([*range(0, count, step), count]):
+        symbols, groups = rng.choice(len(prior), size, p=prior), []
+        for layer in layers[::-1]:
+            ranks = rng.choice(len(layer.f), size, p=layer.f)
+            groups.append(layer.group[symbols, ranks])
+            symbols = layer.last_child[symbols, ranks]
+        posterior = _carry_down(np.tile(prior, (size, 1)), layers, groups[::-1], v)
+        total -= (chances := posterior[posterior > 0]) @ np.log(chances)
+    return float(total / count)
 
 
 class Paths(NamedTuple):

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from zipf_rhm.arrays import FloatArray
 from zipf_rhm.errors import InputError, require_choice
-from zipf_rhm.theory.correlations.last_token_bayes import entropy_within, last_token_posterior
+from zipf_rhm.theory.correlations.last_token_bayes import entropy_within, sampled_entropy
 from zipf_rhm.theory.correlations.last_token_moments import signal_and_floor
 from zipf_rhm.theory.correlations.last_token_pair import Pair
 from zipf_rhm.theory.correlations.observable import Observable
@@ -23,7 +23,7 @@ LAST_TOKEN_CURVES: dict[str, Callable[[FloatArray], FloatArray]] = {
     "softened": lambda ratio: np.exp(-ratio),
 }
 MAX_GRAMMARS, RULES_AVERAGED = 16, 4096
-MAX_PATHS, SAMPLED_SENTENCES = 5_000_000, 2**14
+MAX_PATHS, SAMPLED_CONTEXTS = 5_000_000, 2**14
 MAX_LEVELS = 40
 
 
@@ -51,20 +51,19 @@ def last_token_thresholds(rhm: RHM) -> FloatArray:
 
 
 def mean_entropies(grammars: list[Grammar]) -> FloatArray:
-    """H_0 to H_L, averaged over the grammars. A level with too many paths to list is sampled."""
-    rows = [[_entropy(grammar, level) for level in range(grammar.rhm.L + 1)] for grammar in grammars]
+    """H_0 to H_L, averaged over the grammars. Levels with too many paths to list are sampled."""
+    rows = [_entropies(grammar, MAX_PATHS // len(grammars)) for grammar in grammars]
     # More context cannot raise the entropy, though rounding or sampling could make it seem to.
     return np.minimum.accumulate(np.mean(rows, axis=0))
 
 
-def _entropy(grammar: Grammar, level: int) -> float:
-    if (exact := entropy_within(grammar, level, MAX_PATHS)) is not None:
-        return exact
-    total = 0.0
-    for trees in grammar.sample_blocks(SAMPLED_SENTENCES):
-        posterior = last_token_posterior(grammar, trees.tokens, level)
-        total -= (chances := posterior[posterior > 0]) @ np.log(chances)
-    return total / SAMPLED_SENTENCES
+def _entropies(grammar: Grammar, max_paths: int) -> list[float]:
+    levels, exact = range(grammar.rhm.L + 1), []
+    for level in levels:
+        if (entropy := entropy_within(grammar, level, max_paths)) is None:
+            break
+        exact.append(entropy)
+    return exact + [sampled_entropy(grammar, level, SAMPLED_CONTEXTS) for level in levels[len(exact) :]]
 
 
 def grammars_of(source: RHM | Grammar | Iterable[Grammar]) -> list[Grammar]:

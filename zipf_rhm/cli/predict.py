@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from zipf_rhm.cli import options
+from zipf_rhm.cli.predict_last_token import predict_last_token
 from zipf_rhm.errors import InputError, require_choice
 
 if TYPE_CHECKING:
@@ -56,6 +57,7 @@ def predict(
     layer: options.Layer = None,
     probabilities: options.Probabilities = None,
     laws: options.Laws = None,
+    task: options.Task = "class",
     P: Annotated[
         str | None, Option("--P", metavar="LIST", help="Training-set sizes.  [default: the whole curve]")
     ] = None,
@@ -75,15 +77,25 @@ def predict(
     as_json: options.Json = False,
 ) -> None:
     """Predict the test error from the theory, as a float and, where it is one, as an exact fraction."""
+    from zipf_rhm.theory.grammar.tasks import as_task
+
+    arguments = options.model_arguments(
+        probabilities, n_c=n_c, v=v, m=m, s=s, L=L, a=a, layer=layer, laws=laws
+    )
+    if as_task(task).name == "last_token":
+        if target is not None or exact:
+            raise InputError(
+                "--target and --exact concern the classification error: for last_token, give --P."
+            )
+        predict_last_token(arguments, P, curve, as_json=as_json)
+        return
     from zipf_rhm.theory.curves.predictors import CURVES
     from zipf_rhm.theory.symbolic.evaluation import exact_number, require_fraction
 
     require_choice("--curve", curve, CURVES)
     if P is not None and target is not None:
         raise InputError("--target finds the size itself: give either --P or --target.")
-    model = learning_curve(
-        options.model_arguments(probabilities, n_c=n_c, v=v, m=m, s=s, L=L, a=a, layer=layer, laws=laws)
-    )
+    model = learning_curve(arguments)
     if target is not None:
         sizes = [exact_number("P", model.sample_size(target, curve))]
     elif P is not None:

@@ -84,31 +84,29 @@ def test_symbolic_probabilities_give_the_numerical_moments():
 
 def test_thresholds_tend_to_the_leading_order_and_are_those_of_each_rank():
     m, v, levels = 2000, 8000, np.arange(1, 4)
-    uniform = last_token_loss.last_token_thresholds(RHM(n_c=v, v=v, m=m, L=3, a=-1))
+    uniform = theory.last_token_thresholds(RHM(n_c=v, v=v, m=m, L=3, a=-1))
     assert uniform[:, 0] == pytest.approx(v * float(m) ** (2 * levels - 1) / 0.75, rel=0.005)
     rhm = RHM(v=9, m=3, L=3, a=2)
     each = [[theory.detectability(rhm, k, **TASK, ancestor=l).threshold for k in (1, 2, 3)] for l in (2, 3)]
-    assert last_token_loss.last_token_thresholds(rhm)[1:] == pytest.approx(np.array(each, float))
+    assert theory.last_token_thresholds(rhm)[1:] == pytest.approx(np.array(each, float))
     assert theory.detectability(RHM(m=4), **TASK).threshold is None
 
 
 def test_the_staircase_of_uniform_rules_steps_through_the_entropies():
     grammar = RHM(v=16, m=4, L=4, a=-1).grammar(0)
     entropies = np.array([theory.last_token_entropy(grammar, level) for level in range(5)])
-    steps = last_token_loss.last_token_thresholds(grammar.rhm)[:, 0]
-    assert last_token_loss.last_token_curve(grammar, steps) == pytest.approx(entropies[:-1] - entropies[-1])
-    assert last_token_loss.last_token_curve([grammar], steps * 1.01) == pytest.approx(
-        entropies[1:] - entropies[-1]
-    )
-    softened = last_token_loss.last_token_curve(grammar, steps[-1], "softened")
+    steps = theory.last_token_thresholds(grammar.rhm)[:, 0]
+    assert theory.last_token_curve(grammar, steps) == pytest.approx(entropies[:-1] - entropies[-1])
+    assert theory.last_token_curve([grammar], steps * 1.01) == pytest.approx(entropies[1:] - entropies[-1])
+    softened = theory.last_token_curve(grammar, steps[-1], "softened")
     assert softened == pytest.approx((entropies[3] - entropies[4]) / np.e, rel=0.01)
 
 
 def test_sampled_entropies_stand_in_where_paths_are_too_many(monkeypatch):
     grammar, sizes = RHM(v=16, m=4, L=3).grammar(0), [10, 300, 3000]
-    exact = last_token_loss.last_token_curve(grammar, sizes)
+    exact = theory.last_token_curve(grammar, sizes)
     monkeypatch.setattr(last_token_loss, "MAX_PATHS", 1)
-    sampled = last_token_loss.last_token_curve(grammar, sizes)
+    sampled = theory.last_token_curve(grammar, sizes)
     assert sampled == pytest.approx(exact, abs=0.02)
     assert (sampled != exact).all()
 
@@ -123,9 +121,9 @@ def test_sampled_entropies_stand_in_where_paths_are_too_many(monkeypatch):
         (lambda: theory.moments(RHM(m=2), ancestor=2), "last_token"),
         (lambda: theory.moments(RHM(m=2), "literal", **TASK), "no method literal"),
         (lambda: theory.moments(RHM(m=4), "enumerate", **TASK), "beyond enumeration"),
-        (lambda: last_token_loss.last_token_curve(RHM(m=2), [0]), "positive"),
-        (lambda: last_token_loss.last_token_curve(RHM(m=2), [1], "smooth"), "staircase, softened"),
-        (lambda: last_token_loss.last_token_curve([], [1]), "needs a model"),
+        (lambda: theory.last_token_curve(RHM(m=2), [0]), "positive"),
+        (lambda: theory.last_token_curve(RHM(m=2), [1], "smooth"), "staircase, softened"),
+        (lambda: theory.last_token_curve([], [1]), "needs a model"),
     ],
 )
 def test_refusals(call, message):
