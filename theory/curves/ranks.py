@@ -36,18 +36,20 @@ def as_floats(numbers: Iterable[sp.Expr]) -> FloatArray:
 
 
 class Ranks(sp.Basic):  # type: ignore[misc]
-    """Ranks(weights, m): f_k = weight(k) / H for k = 1..m."""
+    """Ranks(weights, m): f_k = weight(k) / H for k = 1..m. As in a `RangeNode`, an infinite m is left out."""
 
-    def __new__(cls, weights: sp.Lambda, m: sp.Expr) -> Any:
+    def __new__(cls, weights: sp.Lambda, m: sp.Expr = sp.oo) -> Any:
         # Deciding this here gives a curve whose symbols get their values later the same form.
         form, m = power_form(body(weights)), sp.sympify(m)
         if m == 1 or (form and form.exponent is -sp.oo):
             return Table.of([1])
         require_normalisation(weights, m)
-        return super().__new__(cls, weights, m) if body(weights).has(RANK) else Table.uniform(m)
+        if not body(weights).has(RANK):
+            return Table.uniform(m)
+        return super().__new__(cls, weights) if m is sp.oo else super().__new__(cls, weights, m)
 
     weights = property(lambda self: self.args[0])
-    m = property(lambda self: self.args[1])
+    m = property(lambda self: (*self.args, sp.oo)[1])
     support = distinct = m
 
     def weight(self, k: Any) -> sp.Expr:
@@ -192,6 +194,7 @@ class Rare(Node):
     """Rare(x, table, p, rule) sums f^p over the rules not resolved at x: their number or their mass."""
 
     stays = True
+    has_steps = True
 
     @classmethod
     def simplified(cls, *arguments: Any) -> sp.Expr | None:

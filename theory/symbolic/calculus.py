@@ -5,35 +5,44 @@ import sympy as sp
 from zipf_rhm.errors import InputError
 
 UNDEFINED = (sp.nan, sp.zoo)
+# Nearer to a point than any step is, other than one at the point itself.
+NEAR = sp.Rational(1, 10**140)
 
 
-def refusal(what: str) -> InputError:
+def refusal() -> InputError:
     return InputError(
-        f"SymPy cannot take this {what} of a sum over ranks: use LearningCurve(m=sympy.oo) for infinite m, "
-        "and asymptotic(order) for the series at large P."
+        "SymPy cannot take this limit or series of a sum over ranks: use LearningCurve(m=sympy.oo) for "
+        "infinite m, and asymptotic(order) for the series at large P."
     )
 
 
-def limit(node: sp.Expr, x: sp.Symbol, point: sp.Expr) -> sp.Expr:
-    """The node at the limits of its arguments. Only its last one, a number of ranks, may become infinite.
+def limit(node: sp.Expr, x: sp.Symbol, side: int) -> sp.Expr:
+    """The node as x -> 0, from below if `side` is negative. Only a last rank may become infinite.
 
     A limit of 0 is refused unless the node counts: SymPy needs to know how fast it is approached.
     """
 
-    def approached(part: sp.Basic, may_diverge: bool = False) -> sp.Basic:
+    def approached(part: sp.Basic, is_last_rank: bool = False) -> sp.Basic:
         if not part.has(x):
             return part
         if part is node or isinstance(part, sp.Lambda) or not isinstance(part, sp.Expr):
-            *others, last = part.args
-            return part.func(*map(approached, others), approached(last, not isinstance(part, sp.Lambda)))
-        value = sp.limit(part, x, point)
-        if value.has(sp.Limit, *UNDEFINED) or (value.is_infinite and not may_diverge):
-            raise refusal("limit")
+            last = getattr(part, "m", getattr(part, "arguments", [None])[-1])
+            return part.func(*(approached(argument, argument is last) for argument in part.args))
+        value = sp.limit(part, x, 0, "-" if side < 0 else "+")
+        if value.has(sp.Limit, *UNDEFINED) or (value.is_infinite and not is_last_rank):
+            raise refusal()
         return value
 
     value = approached(node)
-    if value.has(*UNDEFINED) or value.is_infinite or (value.is_zero and not node.is_integer):
-        raise refusal("limit")
+    if (
+        node.has_steps
+        and not sp.Tuple(*node.args[1:]).has(x)
+        and value.is_number
+        and node.args[0].subs(x, 0) != 0
+    ):
+        value = node.subs(x, -NEAR if side < 0 else NEAR)
+    if value.has(*UNDEFINED) or value.is_infinite or (value.is_zero and not node.has_steps):
+        raise refusal()
     return value
 
 
@@ -41,6 +50,8 @@ def taylor_series(node: sp.Expr, x: sp.Symbol, order: int, smooth: bool) -> sp.E
     """The series at x = 0, if the node is `smooth` in its arguments and they are regular there."""
     if not node.has(x):
         return node
+    if node.has_steps and (value := limit(node, x, 1)).is_number and not sp.Tuple(*node.args[1:]).has(x):
+        return value
     branching = (
         part.args[0]
         for part in sp.preorder_traversal(node)
@@ -50,11 +61,11 @@ def taylor_series(node: sp.Expr, x: sp.Symbol, order: int, smooth: bool) -> sp.E
         and isinstance(part, sp.Expr)
     )
     if not smooth or any(base.has(x) and base.subs(x, 0).is_zero for base in branching):
-        raise refusal("series")
+        raise refusal()
     terms, slope = [], node
     for j in range(int(sp.ceiling(order))):
         terms.append(slope.subs(x, 0) * x**j / sp.factorial(j))
         slope = slope.diff(x)
     if (series := sp.Add(*terms)).has(*UNDEFINED):
-        raise refusal("series")
+        raise refusal()
     return series + sp.Order(x**order, x)

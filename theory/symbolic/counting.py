@@ -10,7 +10,7 @@ from mpmath import mp
 from zipf_rhm.arrays import FloatArray
 from zipf_rhm.errors import InputError
 from zipf_rhm.theory.symbolic import symbols
-from zipf_rhm.theory.symbolic.evaluation import Arrays, Node, as_float, as_mpf, compare, exact_number
+from zipf_rhm.theory.symbolic.evaluation import Arrays, RangeNode, as_float, as_mpf, compare, exact_number
 from zipf_rhm.theory.symbolic.nodes import power
 from zipf_rhm.theory.symbolic.sequences import (
     LAST_FLOAT_RANK,
@@ -63,12 +63,12 @@ def counts_below(rising: Callable[[FloatArray], FloatArray], values: FloatArray,
     return low
 
 
-class RanksBelow(Node):
+class RanksBelow(RangeNode):
     """RanksBelow(x, thresholds, m) counts the ranks k <= m whose threshold is below x."""
 
     is_integer = True
     is_nonnegative = True
-    stays = True
+    has_steps = True
 
     @classmethod
     def simplified(cls, *arguments: Any) -> sp.Expr | None:
@@ -88,7 +88,7 @@ class RanksBelow(Node):
         return solved(x, thresholds, form, m) if form else searched(x, thresholds, m)
 
     def definition(self) -> sp.Expr:
-        x, thresholds, m = self.args
+        x, thresholds, m = self.arguments
         if not (form := power_form(body(thresholds))) or form.exponent == 0:
             return sp.Sum(sp.Heaviside(x - term_at(thresholds, symbols.k), 0), (symbols.k, 1, m))
         below = sp.ceiling(power(x / form.factor, 1 / form.exponent) - form.shift, evaluate=False) - 1
@@ -96,7 +96,7 @@ class RanksBelow(Node):
         return below if m is sp.oo else sp.Min(m, below, evaluate=False)
 
     def floats(self, arrays: Arrays) -> Any:
-        x, thresholds, m = self.args
+        x, thresholds, m = self.arguments
         if sp.Tuple(thresholds, m).has(arrays.variable):
             return arrays.pointwise(self)
         term, last = body(thresholds), as_float(m)
@@ -119,7 +119,7 @@ class RanksBelow(Node):
         return sp.S.Zero  # between the steps
 
     def _sympystr(self, printer: Any) -> str:
-        x, thresholds, m = self.args
+        x, thresholds, m = self.arguments
         parts = (x, body(thresholds).xreplace({RANK: symbols.k}), m)
         return f"RanksBelow({', '.join(map(printer._print, parts))})"
 

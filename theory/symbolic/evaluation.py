@@ -45,6 +45,7 @@ class Node(sp.Expr):  # type: ignore[misc]
     is_commutative = True
     is_extended_real = True
     stays = False
+    has_steps = False  # in its first argument, and is constant between them
 
     def __new__(cls, *arguments: Any) -> sp.Expr:
         arguments = tuple(map(sp.sympify, arguments))
@@ -103,7 +104,7 @@ class Node(sp.Expr):  # type: ignore[misc]
 
     def _eval_as_leading_term(self, x: sp.Symbol, logx: Any = None, cdir: int = 0) -> sp.Expr:
         if self.stays:
-            return calculus.limit(self, x, sp.S.Zero)
+            return calculus.limit(self, x, cdir)
         return self.definition().as_leading_term(x, logx=logx, cdir=cdir)
 
     def _eval_nseries(self, x: sp.Symbol, n: int, logx: Any = None, cdir: int = 0) -> sp.Expr:
@@ -118,12 +119,12 @@ class Node(sp.Expr):  # type: ignore[misc]
             try:
                 self.subs(x, 1 / y if point is sp.oo else point + y).as_leading_term(y)
             except (NotImplementedError, sp.PoleError):
-                raise calculus.refusal("limit") from None
+                raise calculus.refusal() from None
         return None
 
     def _eval_rewrite_as_tractable(self, *arguments: Any, limitvar: Any = None, **hints: Any) -> None:
         if self.has(limitvar):
-            raise calculus.refusal("limit")
+            raise calculus.refusal()
 
     def _code(self, printer: Any, function: str) -> str:
         """For `sympy.lambdify`: a call of this package, by way of lambdified.py."""
@@ -142,6 +143,29 @@ class Node(sp.Expr):  # type: ignore[misc]
 
     def _mpmathcode(self, printer: Any) -> str:
         return self._code(printer, "node_in_mpmath")
+
+
+class RangeNode(Node):
+    """A node of three arguments, the last of which is a last rank.
+
+    An infinite one is left out of `args`, since `sympy.limit` gives up on any expression that holds oo.
+    """
+
+    stays = True
+
+    def __new__(cls, first: Any, second: Any, last: Any = sp.oo) -> sp.Expr:
+        arguments = tuple(map(sp.sympify, (first, second, last)))
+        value = cls.simplified(*arguments)
+        return (
+            sp.Expr.__new__(cls, *arguments[: 2 if arguments[2] is sp.oo else 3]) if value is None else value
+        )
+
+    @property
+    def arguments(self) -> tuple[Any, ...]:
+        return (*self.args, sp.oo)[:3]
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"{type(self).__name__}({', '.join(map(printer._print, self.arguments))})"
 
 
 @lru_cache(maxsize=1024)

@@ -10,6 +10,7 @@ from mpmath import mp
 from sympy.core.symbol import Str
 
 from zipf_rhm.errors import InputError
+from zipf_rhm.theory.symbolic import calculus
 from zipf_rhm.theory.symbolic.evaluation import MAX_DIGITS, Arrays, Node, as_mpf, compare, length, rational
 
 MAX_ROOT = 12
@@ -23,6 +24,8 @@ class AnyFails(Node):
         pairs = [(u, n) for u, n in zip(arguments[::2], arguments[1::2], strict=True) if 0 not in (u, n)]
         if 2 * len(pairs) < len(arguments):
             return cls(*(item for pair in pairs for item in pair))
+        if any(u == 1 and n.is_positive for u, n in pairs):
+            return sp.S.One
         if len(pairs) == 1 and 1 in pairs[0]:
             return pairs[0][0]
         return None if pairs else sp.S.Zero
@@ -62,11 +65,17 @@ class AnyFails(Node):
     def _eval_as_leading_term(self, x: sp.Symbol, logx: Any = None, cdir: int = 0) -> sp.Expr:
         if any(n.has(x) for _, n in self.pairs):
             return super()._eval_as_leading_term(x, logx, cdir)
-        leading = [(u.as_leading_term(x), n) for u, n in self.pairs]
+        leading = [(u.as_leading_term(x, cdir=cdir), n) for u, n in self.pairs]
         limits = [item for u, n in leading for item in (sp.limit(u, x, 0), n)]
         if (value := AnyFails(*limits)) != 0:
             return value
         return sp.Add(*(n * u for u, n in leading)).as_leading_term(x)
+
+    def _eval_nseries(self, x: sp.Symbol, n: int, logx: Any = None, cdir: int = 0) -> sp.Expr:
+        # Inside a power, SymPy would swallow a refusal.
+        parts = [part._eval_nseries(x, n, logx, cdir).removeO() for part in self.args]
+        plain = sp.Expr.__new__(AnyFails, *parts).definition()
+        return plain._eval_nseries(x, n, logx, cdir) + sp.Order(x**n, x)
 
     def _sympystr(self, printer: Any) -> str:
         return f"({printer._print(self.definition(evaluate=False))})"
@@ -101,6 +110,13 @@ class Clip(Node):
         slopes = [part.diff(symbol) for part in self.args]
         return sp.Piecewise((slopes[1], value < low), (slopes[2], value > high), (slopes[0], True))
 
+    def _eval_nseries(self, x: sp.Symbol, n: int, logx: Any = None, cdir: int = 0) -> sp.Expr:
+        near = self.subs(x, calculus.NEAR)
+        active = [part for part in self.args if part.subs(x, calculus.NEAR) == near]
+        if not active or self.args[0].subs(x, 0).has(*calculus.UNDEFINED):
+            raise calculus.refusal()
+        return active[0]._eval_nseries(x, n, logx, cdir)
+
 
 class Power(Node):
     """A positive base to a power that SymPy would labour over: 0.6180339887, or 10^12."""
@@ -128,6 +144,13 @@ class Power(Node):
     def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
         base, exponent = self.args
         return exponent * power(base, exponent - 1) * base.diff(symbol)
+
+    def _eval_nseries(self, x: sp.Symbol, n: int, logx: Any = None, cdir: int = 0) -> sp.Expr:
+        factor, order = self.args[0].leadterm(x)
+        rest, exponent = sp.expand_mul(self.args[0] / (factor * x**order)), self.args[1]
+        terms = sp.ceiling(n - order * exponent)
+        series = sp.Pow(rest, exponent)._eval_nseries(x, max(terms, 1), logx, cdir)
+        return sp.expand_mul(power(factor, exponent) * x ** (order * exponent) * series)
 
     def _eval_as_leading_term(self, x: sp.Symbol, logx: Any = None, cdir: int = 0) -> sp.Expr:
         factor, order = self.args[0].leadterm(x)

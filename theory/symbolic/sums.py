@@ -11,7 +11,7 @@ from mpmath import mp
 
 from zipf_rhm.errors import InputError
 from zipf_rhm.theory.symbolic import calculus, mixtures, power_sums, symbols
-from zipf_rhm.theory.symbolic.evaluation import Arrays, Node, as_float, as_mpf, length, rational
+from zipf_rhm.theory.symbolic.evaluation import Arrays, RangeNode, as_float, as_mpf, length, rational
 from zipf_rhm.theory.symbolic.long_sums import long_sum
 from zipf_rhm.theory.symbolic.nodes import power
 from zipf_rhm.theory.symbolic.sequences import (
@@ -47,15 +47,14 @@ def is_light(terms: sp.Lambda, k: sp.Expr) -> bool:
     return not k.is_number or k < MAX_TERMS or is_elementary(body(terms))
 
 
-class SumNode(Node):
+class SumNode(RangeNode):
     """The sum of `term` over first, first + 1, ..., last.
 
     If last - first is not whole, it is the sum from `first` on less that from last + 1 on, as for zeta.
     """
 
-    stays = True
     first = property(lambda self: self.args[1])
-    last = property(lambda self: self.args[2])
+    last = property(lambda self: self.arguments[2])
     size = property(lambda self: self.last + 1 - self.first)
 
     @property
@@ -171,7 +170,7 @@ class PowerSum(SumNode):
     term = property(lambda self: RANK ** -self.args[0])
 
     def closed_form(self) -> sp.Expr:
-        sigma, first, last = self.args
+        sigma, first, last = self.arguments
         beyond = 0 if last is sp.oo else sp.zeta(sigma, last + 1, evaluate=False)
         return sp.zeta(sigma, first, evaluate=False) - beyond
 
@@ -179,14 +178,14 @@ class PowerSum(SumNode):
         return super().definition() if self.size.is_integer or self.first == 1 else self.closed_form()
 
     def length(self) -> float:
-        sigma, first, last = self.args
+        sigma, first, last = self.arguments
         if not (sigma.is_Integer and first.is_Rational and self.size.is_Integer):
             return math.inf
         # The denominator divides both lcm(1..B)^sigma, which is below 3^(B sigma), and the product.
         return float(sigma * min(0.48 * last.p, self.size * math.log10(max(last.p, 1))))
 
     def rational(self) -> sp.Rational:
-        sigma, first, _ = self.args
+        sigma, first, _ = self.arguments
         return sp.Rational(
             power_sums.power_sum_fraction(int(sigma), Fraction(first.p, first.q), int(self.size))
         )
@@ -204,6 +203,12 @@ class PowerSum(SumNode):
 
     def _eval_is_extended_positive(self) -> bool | None:
         return (self.size.is_extended_positive or self.first == 1) or None
+
+    def _eval_as_leading_term(self, x: sp.Symbol, logx: Any = None, cdir: int = 0) -> sp.Expr:
+        sigma, first, last = self.arguments
+        if last is sp.oo and not sigma.has(x) and sp.limit(first, x, 0) is sp.oo:
+            return (power(first, 1 - sigma) / (sigma - 1)).as_leading_term(x)
+        return super()._eval_as_leading_term(x, logx, cdir)
 
     def _eval_is_finite(self) -> bool | None:
         return True if self.args[1].is_positive else None
@@ -268,10 +273,8 @@ def require_normalisation(weights: sp.Lambda, m: sp.Expr) -> None:
         raise InputError(NO_NORMALISATION)
 
 
-class Tail(Node):
+class Tail(RangeNode):
     """Tail(weights, K, m) is the share of the first m weights' sum beyond rank K; exactly 1 at K = 0."""
-
-    stays = True
 
     @classmethod
     def simplified(cls, *arguments: Any) -> sp.Expr | None:
@@ -282,11 +285,11 @@ class Tail(Node):
         return sp.Expr.__new__(cls, *arguments).definition() if K.is_number else None
 
     def definition(self) -> sp.Expr:
-        weights, K, m = self.args
+        weights, K, m = self.arguments
         return RankSum(weights, K + 1, m) / RankSum(weights, 1, m)
 
     def floats(self, arrays: Arrays) -> Any:
-        weights, K, m = self.args
+        weights, K, m = self.arguments
         if sp.Tuple(weights, m).has(arrays.variable):
             return arrays.pointwise(self)
         H, ranks = RankSum(weights, 1, m), arrays(K)
@@ -301,8 +304,17 @@ class Tail(Node):
             shares = mixtures.tail_sums(lambda k: log_floats(term, k), ranks, beyond, breaks(term))
         return np.where(ranks > 0, np.clip(shares, 0, 1), 1)
 
+    def _eval_as_leading_term(self, x: sp.Symbol, logx: Any = None, cdir: int = 0) -> sp.Expr:
+        weights, K, m = self.arguments
+        if K.is_integer and not sp.Tuple(weights, m).has(x):
+            return Tail(weights, K.as_leading_term(x, cdir=cdir), m)
+        return super()._eval_as_leading_term(x, logx, cdir)
+
     def _eval_nseries(self, x: sp.Symbol, n: int, logx: Any = None, cdir: int = 0) -> sp.Expr:
-        return self.definition()._eval_nseries(x, n, logx, cdir)
+        weights, K, m = self.arguments
+        if K.has(x) and (settled := K._eval_nseries(x, n, logx, cdir)).is_number:
+            return Tail(weights, settled, m)._eval_nseries(x, n, logx, cdir)
+        return calculus.taylor_series(self, x, n, smooth=not m.has(x))
 
     def _sympystr(self, printer: Any) -> str:
         return f"({printer._print(self.definition())})"

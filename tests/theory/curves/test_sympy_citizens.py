@@ -98,9 +98,22 @@ def test_limits_in_m_work():
     curve, infinite = (LearningCurve(n_c=3, m=m, s=2, L=2, a=1, layer=1) for m in (None, sp.oo))
     assert sp.limit(curve.amplitude, curve.m, sp.oo) == sp.sqrt(6) / sp.pi
     assert sp.limit(curve.error(1000), curve.m, sp.oo) == 1
-    for name in ("staircase", "softened"):
+    for name in ("staircase", "asymptotic", "smooth"):
         limit = sp.limit(curve.error(50 * curve.scale, name), curve.m, sp.oo)
         assert float(limit) == pytest.approx(infinite.predict(50, name), rel=1e-12)
+
+
+def test_the_staircase_has_two_limits_at_a_step_and_is_flat_between():
+    error = LearningCurve.of(RHM(m=2)).error()
+    assert [float(sp.limit(error, P, 20, side)) for side in "-+"] == [0.36, 0]
+    assert error.series(P, 10, 2).removeO() == sp.Rational(9, 25)
+
+
+@pytest.mark.parametrize("name", ["eq7", "asymptotic", "smooth"])
+def test_a_series_about_a_size_has_the_curves_slope(name):
+    curve = LearningCurve(**BASE | {"a": "0.618034"})
+    series = curve.error(P, name).series(P, 1000, 2).removeO()
+    assert float(series.diff(P)) == pytest.approx(slope(lambda x: curve.predict(x, name), 1000), rel=1e-6)
 
 
 def test_series_at_small_sizes_work():
