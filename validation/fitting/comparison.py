@@ -7,8 +7,8 @@ import numpy as np
 from zipf_rhm import theory
 from zipf_rhm.arrays import FloatArray
 from zipf_rhm.errors import InputError
-from zipf_rhm.theory.correlations.last_token_loss import LAST_TOKEN_CURVES, last_token_curve
-from zipf_rhm.theory.grammar.rhm import RHM
+from zipf_rhm.theory.correlations.last_token_loss import LAST_TOKEN_CURVES, excess_loss
+from zipf_rhm.validation.fitting.last_token import entropies
 from zipf_rhm.validation.measured import MeasuredCurve
 
 # Below this a network's error depends on when its training stopped, which no theory curve describes.
@@ -41,7 +41,7 @@ def score(predicted: FloatArray, measured: FloatArray) -> Score:
 
 def predicted_loss(curve: MeasuredCurve, rhm: RHM, sizes: FloatArray, name: str) -> FloatArray:
     """The last token's loss above the Bayes loss, for the runs' own grammars where they are known."""
-    return last_token_curve(list(map(rhm.grammar, dict.fromkeys(curve.grammar_seeds))) or rhm, sizes, name)
+    return excess_loss(rhm, entropies(rhm, curve.grammar_seeds), sizes, name)
 
 
 def compare_theory(curve: MeasuredCurve) -> dict[str, Score]:

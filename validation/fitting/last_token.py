@@ -1,40 +1,47 @@
 """The exponent of a last-token curve: the slope of the excess loss, over the sizes where beta is claimed."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zipf_rhm.arrays import BoolArray
+from zipf_rhm.arrays import BoolArray, FloatArray
+from zipf_rhm.errors import InputError
 from zipf_rhm.theory.correlations.last_token_exponent import last_token_advice, last_token_exponent
+from zipf_rhm.theory.correlations.last_token_loss import excess_loss, grammars_of, mean_entropies
 from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.validation.fitting.estimate import Estimate
 from zipf_rhm.validation.fitting.scatter import Scatter, Uncertainty, t_quantile
 from zipf_rhm.validation.fitting.slope import SlopeFit, fit_slope
 from zipf_rhm.validation.fitting.tail_fit import FEWEST_POINTS, MAX_POINTS, PRIOR_DOF
 from zipf_rhm.validation.fitting.verdict import Verdict, compare, no_exponent
-from zipf_rhm.validation.measured import LARGEST, MeasuredCurve
+from zipf_rhm.validation.measured import MeasuredCurve
 
 STEP_RIPPLE = 0.1  # the RMS of ln(excess) about its trend, as one level after another is learnt
-ONLINE_LAG = 10  # online, a sentence gives one gradient, and each level is learnt this much later
-PLATEAU = 0.8  # an excess above this share of its largest value has not begun to fall
+LAG, ONLINE_LAG = 10, 25  # how much later than the theory a CNN passes the levels, at v = 24, m = 6, L = 3
 
 
-def claimed_range(rhm: RHM) -> tuple[float, float]:
-    """From halfway between the first two levels' thresholds, v m^(2l-1) / (1 - rho), to twice the last."""
-    unit = rhm.v / (1 - rhm.m / rhm.v ** (rhm.s - 1))
-    return unit * rhm.m**2, 2 * unit * min(rhm.m ** (2 * rhm.L - 1), LARGEST)
+@lru_cache(maxsize=64)
+def entropies(rhm: RHM, grammar_seeds: tuple[int, ...] = ()) -> FloatArray:
+    """H_0 to H_L of the runs' own grammars where they are known, and otherwise of typical ones."""
+    return mean_entropies(grammars_of(list(map(rhm.grammar, dict.fromkeys(grammar_seeds))) or rhm))
 
 
-def last_step(rhm: RHM) -> float:
-    """About the excess loss when the last level is half learnt: each level leaves a share rho of ln v."""
-    return float(np.log(rhm.v) * (rhm.m / rhm.v ** (rhm.s - 1)) ** (rhm.L - 1) / 2)
+def claimed_losses(levels: FloatArray) -> tuple[float, float]:
+    """The excess loss from where the first level is learnt down to where the last is half learnt.
+
+    It is a range of losses and not of sizes, since each learner and law passes the levels at its own pace.
+    """
+    return float(levels[1] - levels[-1]), float(levels[-2] - levels[-1]) / 2
 
 
-def falling(curve: MeasuredCurve) -> BoolArray:
-    """The usable points from the end of the first plateau on."""
-    errors = np.where(curve.usable, curve.mean, 0)
-    return np.asarray(curve.usable & (curve.sizes >= curve.sizes[errors >= PLATEAU * errors.max()][-1]))
+def claimed_sizes(rhm: RHM, *, online: bool) -> tuple[float, float]:
+    """The sizes between which a network is expected to have those losses."""
+    sizes, (high, low) = np.geomspace(1, 1e30, 1000), claimed_losses(entropies(rhm))
+    losses = excess_loss(rhm, entropies(rhm), sizes, "softened")
+    first, last = np.interp([-high, -low], -losses, sizes) * (ONLINE_LAG if online else LAG)
+    return float(first), float(last)
 
 
 def why_untestable(rhm: RHM) -> str | None:
@@ -72,17 +79,17 @@ def judge_last_token(curve: MeasuredCurve, rhm: RHM) -> tuple[SlopeFit | None, B
     if advice := why_untestable(rhm):
         statement = "Not testable at this size: the theory predicts no power law for this grammar's loss."
         return None, curve.usable, no_exponent(statement, "not testable", advice)
-    beta, (first, last) = last_token_exponent(rhm), claimed_range(rhm)
-    # A slow learner is still climbing the levels after their thresholds, which its loss shows.
-    points = (
-        falling(curve) & (curve.sizes >= first) & ((curve.sizes <= last) | (curve.mean >= last_step(rhm)))
-    )
+    beta = last_token_exponent(rhm)
+    try:
+        high, low = claimed_losses(entropies(rhm, curve.grammar_seeds))
+    except InputError as error:
+        return None, curve.usable, no_exponent(f"No exponent is quoted without the entropies: {error}")
+    points = curve.usable & (low <= curve.mean) & (curve.mean <= high)
     advice = (
-        f"To decide, add seeds, and sizes from P = {first:.3g} until the excess loss falls to "
-        f"{last_step(rhm):.2g}; or raise L."
+        f"To decide, add seeds, and sizes at which the excess loss is {high:.2g} to {low:.2g}; or raise L."
     )
     if (count := int(points.sum())) < FEWEST_POINTS:
-        statement = f"Undecided: only {count} sizes lie where the loss falls and beta is claimed."
+        statement = f"Undecided: beta is claimed at {count} of the sizes, and a slope needs {FEWEST_POINTS}."
         return None, points, replace(no_exponent(statement, "undecided", advice), expected=beta)
     fit = fit_excess(curve.within(points))
     verdict = compare("model", fit.exponent, beta, "beta =")

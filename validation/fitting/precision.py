@@ -219,8 +219,7 @@ def outlook_of_family(family: Sequence[Design], cost: Cost) -> Outlook:
 def last_token_outlook(design: Design) -> Outlook:
     if advice := last_token.why_untestable(design.rhm):
         return Outlook(None, False, False, advice)
-    first, last = last_token.claimed_range(design.rhm)
-    last *= last_token.ONLINE_LAG if design.online else 1
+    first, last = last_token.claimed_sizes(design.rhm, online=design.online)
     width = last_token.expected_half_width([P for P in design.sizes if first <= P <= last])
     if width <= DECISIVE:
         return Outlook(width, True, True, None)

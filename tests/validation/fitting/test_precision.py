@@ -45,7 +45,7 @@ def test_what_no_size_can_decide_is_told_from_what_more_runs_can():
 
 def test_last_token_sweeps_need_sizes_where_beta_is_claimed():
     rhm = RHM(m=4, v=16, L=4)
-    inside, below = (tuple(2**k for k in powers) for powers in (range(9, 18), range(4, 10)))
+    inside, below = (tuple(2**k for k in powers) for powers in (range(9, 22), range(4, 10)))
     good, bad, flat = outlook(
         [
             Design(model, sizes, 3, "last_token")
