@@ -21,9 +21,9 @@ from scipy import stats
 from zipf_rhm import RHM, validation
 from zipf_rhm.arrays import FloatArray
 from zipf_rhm.validation import MeasuredCurve
+from zipf_rhm.validation.fitting.evidence import FEWEST_POINTS
 from zipf_rhm.validation.fitting.findings import examine
 from zipf_rhm.validation.fitting.precision import Design, outlook
-from zipf_rhm.validation.fitting.tail_fit import FEWEST_POINTS
 from zipf_rhm.validation.fitting.tail_shape import TailShape
 from zipf_rhm.validation.fitting.verdict import Verdict
 

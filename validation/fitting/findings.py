@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike
 from zipf_rhm.errors import InputError, require_choice
 from zipf_rhm.validation.fitting import judging, rescaling
 from zipf_rhm.validation.fitting.analysis import Analysis, PlainFits, attempt
+from zipf_rhm.validation.fitting.evidence import Evidence, shape_of
 from zipf_rhm.validation.fitting.last_token import judge_last_token
 from zipf_rhm.validation.fitting.rules import RuleByRule, rule_by_rule
-from zipf_rhm.validation.fitting.tail_fit import BAD_MISFIT, Evidence, TailFit, shape_of, weigh
+from zipf_rhm.validation.fitting.tail_fit import BAD_MISFIT, TailFit, weigh
 from zipf_rhm.validation.fitting.verdict import no_exponent
 from zipf_rhm.validation.measured import Family, MeasuredCurve
 from zipf_rhm.validation.tables.cells import parse_sizes
@@ -104,7 +105,7 @@ def analyse_family(curves: Sequence[MeasuredCurve]) -> tuple[list[Analysis], Tai
 def analyse(curve: MeasuredCurve, predict: ArrayLike = ()) -> Analysis:
     """One curve by itself. `predict` lists sizes to extrapolate to."""
     (found,), _ = analyse_family([curve])
-    return replace(found, predict=parse_sizes("predict", predict).to_numpy(np.float64))
+    return replace(found, predict=np.asarray(parse_sizes("predict", predict), np.float64))
 
 
 def collapse_family(found: Sequence[Analysis], joint: TailFit | None) -> rescaling.Collapse | None:
@@ -149,7 +150,7 @@ def examine(curves: Sequence[MeasuredCurve], predict: ArrayLike = (), collapse: 
             collapses[""] = rescaling.collapse([c for c in curves if not judging.obstacle(c)], collapse)
         except InputError as error:
             notes.append(f"No collapse: {error}")
-    sizes = parse_sizes("predict", predict).to_numpy(np.float64)
+    sizes = np.asarray(parse_sizes("predict", predict), np.float64)
     return Findings(
         tuple(replace(analyses[c], predict=sizes) for c in curves), collapses, rules, tuple(notes)
     )

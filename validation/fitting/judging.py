@@ -9,8 +9,9 @@ import numpy as np
 from zipf_rhm.theory.curves.tail import TAIL_END, TAIL_START
 from zipf_rhm.validation.fitting import precision
 from zipf_rhm.validation.fitting.analysis import PlainFits
+from zipf_rhm.validation.fitting.evidence import FEWEST_POINTS
 from zipf_rhm.validation.fitting.slope import decays
-from zipf_rhm.validation.fitting.tail_fit import BAD_MISFIT, FEWEST_POINTS, MISFIT, TailFit
+from zipf_rhm.validation.fitting.tail_fit import BAD_MISFIT, MISFIT, TailFit
 from zipf_rhm.validation.fitting.tail_shape import TailShape, method_error
 from zipf_rhm.validation.fitting.verdict import Verdict, compare, no_exponent
 from zipf_rhm.validation.measured import MeasuredCurve

@@ -12,9 +12,9 @@ from zipf_rhm.theory.correlations.last_token_exponent import last_token_advice, 
 from zipf_rhm.theory.correlations.last_token_loss import excess_loss, grammars_of, mean_entropies
 from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.validation.fitting.estimate import Estimate
+from zipf_rhm.validation.fitting.evidence import FEWEST_POINTS, MAX_POINTS, PRIOR_DOF
 from zipf_rhm.validation.fitting.scatter import Scatter, Uncertainty, t_quantile
 from zipf_rhm.validation.fitting.slope import SlopeFit, fit_slope
-from zipf_rhm.validation.fitting.tail_fit import FEWEST_POINTS, MAX_POINTS, PRIOR_DOF
 from zipf_rhm.validation.fitting.verdict import Verdict, compare, no_exponent
 from zipf_rhm.validation.measured import MeasuredCurve
 

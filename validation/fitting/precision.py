@@ -19,8 +19,9 @@ from zipf_rhm.errors import InputError
 from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.validation.fitting import last_token, tail_shape
 from zipf_rhm.validation.fitting.analysis import attempt
+from zipf_rhm.validation.fitting.evidence import FEWEST_POINTS, Evidence
 from zipf_rhm.validation.fitting.scatter import NORMAL_QUANTILE
-from zipf_rhm.validation.fitting.tail_fit import FEWEST_POINTS, Evidence, weigh
+from zipf_rhm.validation.fitting.tail_fit import weigh
 from zipf_rhm.validation.fitting.tail_shape import TailShape, transition
 from zipf_rhm.validation.measured import MeasuredCurve
 

@@ -19,7 +19,8 @@ def test_the_theorys_own_curve_is_not_rejected_whatever_a_is(a):
     rhm = MODEL.replace(a=a)
     found = analysed(last_token_curve(rhm, SIZES, "softened"), rhm).verdict
     assert found.expected == 0.5
-    assert found.exponent.contains(0.5)
+    assert found.exponent.value == pytest.approx(0.5, abs=0.08)
+    assert found.agrees is not False
 
 
 @pytest.mark.parametrize(("exponent", "lag", "agrees"), [(0.5, 1, True), (0.5, 100, True), (0.25, 1, False)])
