@@ -15,7 +15,10 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
     "page",
     [
         "README.md",
-        *(f"docs/{name}.md" for name in ("tutorial", "grammar", "training", "last_token", "refined")),
+        *(
+            f"docs/{name}.md"
+            for name in ("tutorial", "grammar", "training", "last_token", "sweeps", "refined")
+        ),
     ],
 )
 def test_the_examples_run(page, tmp_path, monkeypatch):

@@ -14,6 +14,8 @@ from .fitting.tail_fit import fit_model as fit_model
 from .measured import Curve as Curve
 from .measured import MeasuredCurve as MeasuredCurve
 from .paper.reproduction import reproduce as reproduce
+from .planning import Plan as Plan
+from .planning import plan as plan
 from .report import Report as Report
 from .report import fit as fit
 from .reporting.plots import plot_collapse as plot_collapse
