@@ -29,7 +29,7 @@ def test_default_sizes_cover_the_fall_of_each_curve(cli, name):
     assert errors == pytest.approx(theory.predict(RHM(m=6, L=3), [point["P"] for point in found], name))
     assert errors[0] > 0.8
     assert errors[-1] < 1e-3
-    assert name in cli("predict", "--help").out
+    assert f"{name} ({theory.CURVES[name].status})" in cli("predict", "--curve", "list").out
 
 
 def test_huge_and_infinite_m(cli):
@@ -46,6 +46,33 @@ def test_fractions_beyond_pythons_printing_limit(cli):
 def test_target_finds_the_size(cli):
     assert points(cli, "--m", 2, "--target", 0.3) == [{"P": 21, "error": 0, "exact": "0"}]
     assert points(cli, "--m", 9, "--target", 0.3, "--curve", "smooth")[0]["error"] == pytest.approx(0.3)
+
+
+@pytest.mark.parametrize(
+    ("options", "fields", "curve"),
+    [
+        ("--m 10 --L 4 --a 2", {"m": 10, "L": 4, "a": 2}, "refined"),
+        ("--m 10 --L 5 --a 2", {"m": 10, "L": 5, "a": 2}, "smooth"),
+        ("--m 1000", {"m": 1000}, "smooth"),
+        (
+            "--m 9 --law 1:geometric:r=1/2 --law 2:zipf:a=1",
+            {"m": 9, "laws": "1:geometric:r=1/2;2:zipf:a=1"},
+            "smooth",
+        ),
+    ],
+)
+def test_target_says_first_what_a_cnn_needs(cli, options, fields, curve):
+    line = ["predict", *options.split(), "--target", "0.02"]
+    cnn = json.loads(cli(*line, "--json").out)["cnn"]
+    assert cnn["curve"] == curve
+    assert theory.predict(RHM(**fields), cnn["P"], curve) == pytest.approx(0.02)
+    assert cli(*line).out.startswith("For an error of 0.02, a CNN needs about P = ")
+
+
+def test_a_tiny_exponent_is_answered(cli):
+    assert points(cli, "--m", 100, "--a", "1e-6", "--P", "1e5")[0]["error"] == pytest.approx(
+        0.96284, abs=1e-5
+    )
 
 
 @pytest.mark.parametrize(

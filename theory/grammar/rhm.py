@@ -25,6 +25,13 @@ DEFAULTS = {"s": 2, "L": 2, "a": 1, "layer": 1}
 BLANKS = ("", "None", "nan", "<NA>")
 
 
+def default(name: str, m: Any = None) -> Any:
+    """The value of a field that is left out."""
+    if name == "m":
+        raise InputError("m, the number of rules per symbol, is missing: give m or probabilities.")
+    return DEFAULTS.get(name, m)
+
+
 class RHM(Hierarchy[int]):
     """A Random Hierarchy Model. Layer 1 emits tokens and layer L expands the label.
 
@@ -36,9 +43,7 @@ class RHM(Hierarchy[int]):
     COLUMNS = FIELDS
 
     def _default(self, name: str) -> Any:
-        if name == "m":
-            raise InputError("m, the number of rules per symbol, is missing: give m or probabilities.")
-        return self.m if name in ("n_c", "v") else DEFAULTS[name]
+        return default(name, vars(self).get("m"))
 
     def _size(self, name: str, value: Any, minimum: int) -> int:
         if value is None:
