@@ -1,3 +1,4 @@
+import importlib.util
 import json
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 
 from zipf_rhm import RHM, Grammar
+from zipf_rhm.cli.run import REPORT_MODULES
 
 
 def test_run_writes_runs_and_report_and_prints_json(cli, tmp_path):
@@ -129,3 +131,7 @@ def test_with_nothing_to_do_the_summary_is_repeated_without_heavy_imports(cli, t
     (tmp_path / "report.html").unlink()
     cli(*arguments)
     assert (tmp_path / "report.html").exists()
+
+
+def test_the_modules_that_run_loads_early_exist():
+    assert all(map(importlib.util.find_spec, REPORT_MODULES))
