@@ -17,7 +17,16 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
         "README.md",
         *(
             f"docs/{name}.md"
-            for name in ("tutorial", "reports", "grammar", "training", "last_token", "sweeps", "refined")
+            for name in (
+                "tutorial",
+                "reports",
+                "grammar",
+                "training",
+                "last_token",
+                "sweeps",
+                "fitting",
+                "refined",
+            )
         ),
     ],
 )
