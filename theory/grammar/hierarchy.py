@@ -11,6 +11,7 @@ from zipf_rhm.errors import InputError
 from zipf_rhm.exact_numbers import certainly, is_expression, is_list
 from zipf_rhm.theory.grammar.laws import Listed, RuleLaw, Uniform, Zipf
 from zipf_rhm.theory.grammar.laws.listed import read_probabilities
+from zipf_rhm.theory.grammar.laws.stored import restored
 
 Number = int | float | str | Fraction | np.integer[Any] | np.floating[Any]
 Laws = Mapping[Any, RuleLaw | str] | Iterable[str] | str
@@ -149,10 +150,7 @@ def _read_laws(laws: Laws) -> list[tuple[Any, RuleLaw]]:
                         "or in Python laws={1: law}."
                     )
                 pairs.append((layer, spec))
-    for _, law in pairs:
-        if not isinstance(law, RuleLaw | str):
-            raise InputError(f"{law!r} is not a rule law: give one such as theory.Zipf(a=1).")
-    return [(layer, RuleLaw.parse(law) if isinstance(law, str) else law) for layer, law in pairs]
+    return [(layer, restored(law)) for layer, law in pairs]
 
 
 def _read_lists(probabilities: Any, a: Any, layer: Any) -> tuple[list[tuple[Any, RuleLaw]], int | None]:

@@ -16,6 +16,7 @@ from zipf_rhm.exact_numbers import as_integer
 from zipf_rhm.theory.grammar.hierarchy import FIELDS, SIZES, Hierarchy
 from zipf_rhm.theory.grammar.hierarchy import Number as Number
 from zipf_rhm.theory.grammar.laws import Listed, RuleLaw
+from zipf_rhm.theory.grammar.laws.stored import stored
 
 if TYPE_CHECKING:
     from zipf_rhm.theory.grammar.grammar import Grammar
@@ -142,22 +143,28 @@ class RHM(Hierarchy[int]):
             root_first.append(digits.reshape(-1, self.m, self.s))
         return Grammar(self, root_first[::-1])
 
-    def to_dict(self) -> dict[str, Any]:
-        """JSON-ready keyword arguments that rebuild this model exactly: `RHM(**rhm.to_dict())`."""
+    def _arguments(self) -> dict[str, Any]:
+        """The shortest keyword arguments that give this model."""
         sizes = {name: getattr(self, name) for name in SIZES}
         if self.a is not None:
             return sizes | {"a": str(self.a), "layer": self.layer}
         if len(lists := [law.values for _, law in self._laws if isinstance(law, Listed)]) == self.L:
             return sizes | {"probabilities": [[str(f_k) for f_k in f] for f in lists]}
-        return sizes | {"laws": {str(l): law.spec for l, law in self._laws}}
+        return sizes | {"laws": self.laws}
+
+    def to_dict(self) -> dict[str, Any]:
+        """JSON-ready keyword arguments that rebuild this model exactly: `RHM(**rhm.to_dict())`."""
+        if "laws" in (fields := self._arguments()):
+            fields["laws"] = {str(l): stored(law, self.m) for l, law in self._laws}
+        return fields
 
     def to_row(self) -> dict[str, Any]:
         """The `COLUMNS` of a table, each a number, a text or None."""
-        fields = self.to_dict()
+        fields = self._arguments()
         texts = {
             "a": None if self.a is None else float(self.a),
             "probabilities": ";".join(map(",".join, fields.get("probabilities", ()))) or None,
-            "laws": ";".join(map(":".join, fields.get("laws", {}).items())) or None,
+            "laws": ";".join(f"{l}:{law.spec}" for l, law in fields.get("laws", {}).items()) or None,
         }
         return dict.fromkeys(FIELDS) | fields | texts
 
@@ -171,13 +178,10 @@ class RHM(Hierarchy[int]):
 
     def replace(self, **changes: Any) -> Self:
         """This model with some fields changed. New laws take the place of all the old ones."""
-        fields = self.to_dict()
+        fields = self._arguments()
         if changes.keys() & {"probabilities", "laws"} or ("a" in changes and self.a is None):
             fields = {name: fields[name] for name in SIZES}
         return type(self)(**fields | changes)
 
     def __repr__(self) -> str:
-        fields = self.to_dict()
-        if "laws" in fields:
-            fields["laws"] = self.laws
-        return f"RHM({', '.join(f'{name}={value}' for name, value in fields.items())})"
+        return f"RHM({', '.join(f'{name}={value}' for name, value in self._arguments().items())})"

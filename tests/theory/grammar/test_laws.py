@@ -75,6 +75,14 @@ def test_each_stated_exponent_is_the_one_derived_from_the_weight(law):
 
 
 @pytest.mark.parametrize(
+    ("weight", "alpha"),
+    [(sp.log(1 + k**-3), 2 / 3), (1 / (k**2 * sp.log(k + 1)), 0.5), (sp.exp(-sp.sqrt(k)), 1), (1 / k, None)],
+)
+def test_the_exponent_of_any_other_weight(weight, alpha):
+    assert RuleLaw(weight, k).alpha() == pytest.approx(alpha)
+
+
+@pytest.mark.parametrize(
     ("laws", "message"),
     [
         ("mandelbrot:a=1:q=3", "begin with its layer"),

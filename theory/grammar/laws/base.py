@@ -19,6 +19,7 @@ from zipf_rhm.exact_numbers import as_fraction, is_expression
 Parameter = Any
 
 MAX_EXACT_BITS = 2_000_000_000
+STEEPER_THAN_ANY_POWER = 1e4
 
 
 @dataclass(frozen=True, repr=False)
@@ -128,11 +129,20 @@ class RuleLaw:
 
         A weight that falls as k^-sigma gives 1 - 1/sigma, and one that falls faster than any power gives 1.
         """
-        import sympy
+        from mpmath import mp
 
-        weight = self.expression(k := sympy.Dummy("k", positive=True))
-        sigma = sympy.limit(-k * weight.diff(k) / weight, k, sympy.oo)
-        return float(1 - 1 / sigma) if sigma.is_comparable and sigma > 1 else None
+        sigma = math.nan
+        for bits in (2**j for j in range(2, 15)):
+            # Spare bits keep a weight such as ln(1 + 1/k^2) from cancelling.
+            with mp.workprec(64 + 4 * bits):
+                law, k, earlier = self._converted(mp.mpmathify), mp.ldexp(1, bits), sigma
+                sigma = float(mp.log(law.weight(k, mp) / law.weight(2 * k, mp), 2))
+            if sigma > STEEPER_THAN_ANY_POWER:
+                return 1.0
+            if bits > 64 and abs(sigma - earlier) < 1e-13:
+                return 1 - 1 / sigma if sigma > 1 + 1e-13 else None
+        # A logarithmic factor still moves the slope here, by about 1e-4.
+        return round(1 - 1 / sigma, 3) if sigma > 1.001 else None
 
     def support(self, m: int) -> int:
         """The number of ranks with a positive probability."""

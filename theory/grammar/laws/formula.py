@@ -1,7 +1,8 @@
 """The law that `RuleLaw(expression, k)` makes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import sympy as sp
@@ -41,7 +42,14 @@ class Formula(RuleLaw):
             raise InputError(f"the weight {expression} does not contain the rank {k}: name its own symbol.")
 
     def weight(self, k: Any, lib: Any) -> Any:
-        return self.formula.xreplace({RANK: k})
+        return self.formula.xreplace({RANK: k}) if lib is sp else sp.lambdify(RANK, self.formula, "mpmath")(k)
+
+    def _converted(self, convert: Callable[[Parameter], Any]) -> Self:
+        if self.is_symbolic:
+            raise InputError(
+                f"the law {self.label} needs a value for {', '.join(self.numbers)}: give each one."
+            )
+        return self
 
     def expression(self, k: Any) -> Any:
         return self.weight(sp.sympify(k), sp)
@@ -66,11 +74,7 @@ class Formula(RuleLaw):
         return f"RuleLaw({self.label}, k)"
 
     def weights(self, m: int) -> FloatArray:
-        if self.is_symbolic:
-            raise InputError(
-                f"the law {self.label} needs a value for {', '.join(self.numbers)}: give each one."
-            )
-        weight = sp.lambdify(RANK, self.formula, "mpmath")
+        weight = sp.lambdify(RANK, self._converted(float).formula, "mpmath")
         try:
             first = abs(weight(mp.one))
             return np.array([weight(mp.mpf(k)) / first for k in range(1, m + 1)], dtype=float)
