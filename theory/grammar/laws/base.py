@@ -134,7 +134,7 @@ class RuleLaw:
         sigma = math.nan
         for bits in (2**j for j in range(2, 15)):
             # Spare bits keep a weight such as ln(1 + 1/k^2) from cancelling.
-            with mp.workprec(64 + 4 * bits):
+            with mp.workprec(64 + 4 * min(bits, 512)):
                 law, k, earlier = self._converted(mp.mpmathify), mp.ldexp(1, bits), sigma
                 sigma = float(mp.log(law.weight(k, mp) / law.weight(2 * k, mp), 2))
             if sigma > STEEPER_THAN_ANY_POWER:
