@@ -1,0 +1,1 @@
+"""Checking and timing every fast path on this machine."""
