@@ -1,5 +1,7 @@
-"""One part of the self-test: `python -m zipf_rhm.empirics.selftest PART DEVICE` prints a line of JSON for each
-finding, so that those before a crash are kept."""
+"""One part of the self-test: `python -m zipf_rhm.empirics.selftest PART DEVICE`.
+
+It prints a line of JSON for each finding, so that those before a crash are kept.
+"""
 
 import json
 import math

@@ -31,7 +31,7 @@ from zipf_rhm.theory.grammar.rhm import RHM
 MODEL, WIDTH = RHM(m=10, L=3), 192
 PRECISIONS = {"float64": torch.float64, "float32": torch.float32, "bfloat16": torch.bfloat16}
 TOLERANCES = {torch.float64: 1e-9} | TOLERANCE
-# Rounding sends two trainings down different paths, so their errors differ as those of two initialisations do.
+# Rounding sends two trainings down different paths, so their errors differ by a few percent.
 ERROR_TOLERANCE = 0.1
 
 

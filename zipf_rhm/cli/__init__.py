@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from zipf_rhm.cli import derive, fit, moments, plan, predict, reproduce, run, sample
+from zipf_rhm.cli import derive, fit, moments, plan, predict, reproduce, run, sample, selftest
 from zipf_rhm.errors import InputError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -20,6 +20,7 @@ for command in (
     sample.sample,
     fit.fit,
     reproduce.reproduce,
+    selftest.selftest,
 ):
     app.command()(command)
 

@@ -47,7 +47,7 @@ def selftest(
 ) -> None:
     """Check every fast path against the plain one on this machine, and time them."""
     from zipf_rhm.empirics.selftest import runner
-    from zipf_rhm.empirics.sweeps.grid import require_torch
+    from zipf_rhm.empirics.sweeps.scheduling import require_torch
     from zipf_rhm.errors import InputError
     from zipf_rhm.output_folder import OutputFolder
 

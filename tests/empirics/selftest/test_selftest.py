@@ -49,7 +49,7 @@ def test_a_fault_that_poisons_the_device_names_the_switch(monkeypatch):
         raise RuntimeError("CUDA error: an illegal memory access was encountered\nadvice")
 
     monkeypatch.setattr(torch.cpu, "synchronize", poisoned)
-    with pytest.raises(InputError, match="illegal memory access.*ZIPF_RHM_KERNELS=0"):
+    with pytest.raises(InputError, match=r"illegal memory access.*ZIPF_RHM_KERNELS=0"):
         switches.give_up("kernels", "any", CPU)
     monkeypatch.setenv("ZIPF_RHM_KERNELS", "0")
     assert (switches.enabled("kernels"), switches.enabled("graphs")) == (False, True)
