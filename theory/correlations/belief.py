@@ -67,7 +67,7 @@ def _propagate(grammar: Grammar, laws: list[Table], tokens: IntArray, level: int
     # Equal subtrees send equal messages, so each is computed once: messages[:, kinds[sentence, node]].
     values, kinds = np.unique(tokens.ravel(), return_inverse=True)
     fits = (np.arange(rhm.v)[:, None] == values) | (values == HIDDEN)
-    upward = [(fits.astype(int).astype(dtype), kinds.reshape(tokens.shape))]
+    upward: list[tuple[Table, IntArray]] = [(fits.astype(int).astype(dtype), kinds.reshape(tokens.shape))]
     # Only the label needs the message to the root.
     for rules, f in zip(grammar.rules[: max(level, rhm.L - 1)], laws, strict=False):
         messages, kinds = upward[-1]

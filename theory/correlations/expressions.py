@@ -9,6 +9,7 @@ from zipf_rhm.errors import InputError, require_choice
 from zipf_rhm.exact_numbers import as_fraction, as_integer
 from zipf_rhm.theory.correlations import closed_forms
 from zipf_rhm.theory.correlations.observable import UNITS
+from zipf_rhm.theory.grammar.hierarchy import SIZES
 
 SQUARE_SUMS = sp.IndexedBase("F", positive=True)
 
@@ -36,8 +37,8 @@ def moment_formulas(
     """
     require_choice("unit", unit, UNITS)
     level, is_tuple = as_integer("level", level, 0), unit == "tuple"
-    n_c, v, m, s = _size("n_c", n_c, 2), _size("v", v, 2), _size("m", m, 1), _size("s", s, 1)
-    L = _size("L", len(F) if L is None and F is not None else L, level + 1)
+    n_c, v, m, s = _size("n_c", n_c), _size("v", v), _size("m", m), _size("s", s)
+    L = _size("L", len(F) if L is None and F is not None else L, above=level)
     if F is not None and (len(F) != L or uniform_above):
         raise InputError(
             f"F has {len(F)} entries: give one for each of L = {L} layers, without uniform_above."
@@ -103,10 +104,14 @@ def _overlaps(
     return product(L), offset * sp.Sum(product(j - 1), (j, low, L))
 
 
-def _size(name: str, value: Any, minimum: int) -> sp.Expr:
+def _size(name: str, value: Any, above: int = 0) -> sp.Expr:
     if value is None:
         return sp.Symbol(name, positive=True, integer=True)
-    return value if getattr(value, "free_symbols", None) else sp.Integer(as_integer(name, value, minimum))
+    return (
+        value
+        if getattr(value, "free_symbols", None)
+        else sp.Integer(as_integer(name, value, SIZES[name] + above))
+    )
 
 
 def _number(name: str, value: Any) -> sp.Expr:

@@ -141,8 +141,8 @@ def sampled_entropy(grammar: Grammar, level: int, count: int) -> float:
             groups.append(layer.group[symbols, ranks])
             symbols = layer.last_child[symbols, ranks]
         posterior = _carry_down(np.tile(prior, (size, 1)), layers, groups[::-1], v)
-        total -= (chances := posterior[posterior > 0]) @ np.log(chances)
-    return float(total / count)
+        total -= float((chances := posterior[posterior > 0]) @ np.log(chances))
+    return total / count
 
 
 class Paths(NamedTuple):
@@ -199,7 +199,7 @@ def _joined(blocks: Iterator[Paths]) -> Paths:
     parts, count = [], 0
     for context, symbol, mass in blocks:
         alone = np.bincount(context)[context] == 1
-        certain = np.bincount(symbol[alone], mass[alone])
+        certain = np.bincount(symbol[alone], mass[alone]).astype(float)
         symbols = np.flatnonzero(certain)
         parts.append(Paths(count + context[~alone], symbol[~alone], mass[~alone]))
         count += context[-1] + 1

@@ -210,7 +210,7 @@ def learning_steps() -> Iterator[Step]:
 
     def slope(a: int) -> Check:
         rhm = RHM(n_c=1600, v=1600, m=400, L=10, a=a)
-        entropies = float(_density(rhm)) ** np.arange(rhm.L + 1)
+        entropies = np.array([float(_density(rhm) ** level) for level in range(rhm.L + 1)])
         sizes = last_token_thresholds(rhm)[3, 0] * np.array([1, rhm.m**2])
         first, second = excess_loss(rhm, entropies, sizes, "softened")
         measured = np.log(first / second) / np.log(rhm.m**2)

@@ -164,7 +164,8 @@ class Growth:
             base = self.lead(f.base)
             if not f.exp.is_positive and not base.coefficient.is_nonzero:
                 self._require_nonzero(base.coefficient)
-            return base**f.exp
+            power: Lead = base**f.exp
+            return power
         if f.is_Pow or isinstance(f, sp.exp):
             return self._of_exponential(f.exp * sp.log(f.base))
         if isinstance(f, sp.log):
@@ -249,7 +250,7 @@ class Growth:
             return self.lead(sp.exp(-x) * x ** (fixed[0] - 1))
         elif isinstance(f, sp.gamma) and not (rate := x.diff(self.t)).has(self.t):
             # Stirling's formula, with the shift of the argument moved into the power.
-            power = (Lead(rate) * T) ** (sp.expand(x - rate * self.t) - sp.S.Half)
+            power: Lead = (Lead(rate) * T) ** (sp.expand(x - rate * self.t) - sp.S.Half)
             fast = sp.expand_mul(rate * self.t * (sp.log(rate) + sp.log(self.t) - 1))
             return Lead(sp.sqrt(2 * sp.pi), fast=fast) * power
         elif isinstance(f, sp.polygamma) and fixed[0].is_Integer:

@@ -8,6 +8,7 @@ import numpy as np
 import sympy as sp
 from mpmath import mp
 
+from zipf_rhm.errors import InputError
 from zipf_rhm.theory.symbolic.quadrature import integrate, kernel_value
 
 PRECISION_STEP = 48
@@ -74,7 +75,13 @@ class NumericalIntegral(ByEvalf, sp.Integral):  # type: ignore[misc]
 
     def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
         ((t, low, high),) = self.limits
-        total = self.func(self.function.diff(symbol), (t, low, high)).doit()
+        if any(step.has(symbol) for step in self.function.atoms(sp.sign)):
+            raise InputError("the bound integrates an absolute value: it can be differentiated only once.")
+        # SymPy would allow for a complex argument, which the parameters here are not.
+        size = isinstance(self.function, sp.Abs) and not self.function.has(sp.I)
+        inner = self.function.args[0] if size else self.function
+        slope = inner.diff(symbol) * (sp.sign(inner, evaluate=False) if size else 1)
+        total = self.func(slope, (t, low, high)).doit()
         for end, sign in ((high, 1), (low, -1)):
             if end.has(symbol):
                 total += sign * end.diff(symbol) * self.function.xreplace({t: end})

@@ -22,6 +22,7 @@ MAX_BITS, GUARD_BITS, MAX_CANCELLED_BITS = 700, 16, 100
 MAX_OPERATIONS, MIN_EVALUATIONS = 1_500_000, 6000
 MAX_FEATURE_DEGREE = 20
 FAR_BITS = 1500  # the most extra precision spent on terms that cancel at large t
+FAR_COST = 20  # the evaluations that one beyond 2^FAR_BITS counts as
 
 
 class Panel(NamedTuple):
@@ -144,8 +145,8 @@ class Quadrature:
         return None
 
     def _call(self, function: Any, t: Any) -> Any:
-        self.evaluations -= 1
         far = mp.mag(t) > FAR_BITS
+        self.evaluations -= FAR_COST if far else 1
         if self.evaluations >= 0 and (self.algebraic or not far):
             value = function(t)
             # So far out, 0 means that terms cancelled beyond the precision.
@@ -214,7 +215,7 @@ def _legendre_values(degree: int, bits: int) -> list[list[Any]]:
 
 
 @lru_cache(maxsize=1024)
-def _kernel_weights(degree: int, bits: int, q: int, length: Any) -> list[Any]:
+def _kernel_weights(degree: int, bits: int, q: int, length: Any) -> tuple[Any, ...]:
     """Weights that integrate the kernel times any polynomial through the nodes, over whole periods.
 
     Integration by parts gives the kernel's mean against each Legendre polynomial, in a finite number of
@@ -231,4 +232,4 @@ def _kernel_weights(degree: int, bits: int, q: int, length: Any) -> list[Any]:
             mp.fsum(mp.ldexp(factors[j] * math.comb(n, j) * math.perm(n + j, j), -j) for j in range(1, n, 2))
             for n in range(2, len(table), 2)
         ]
-        return [mp.fdot(row, means) for row in table]
+        return tuple(mp.fdot(row, means) for row in table)

@@ -173,6 +173,12 @@ def test_results_behave_under_doit_diff_lambdify_and_pickle(summand):
     assert r"\int" in sp.latex(whole)
 
 
+def test_the_slope_of_a_bound_is_its_numerical_derivative():
+    bound = euler_maclaurin(1 / (k**2 + b**2), (k, 1, 9), 0).bound
+    before, after = (bound.subs(b, 3 + step) for step in (-Rational(1, 10**5), Rational(1, 10**5)))
+    assert float(bound.diff(b).subs(b, 3)) == pytest.approx(float(after - before) / 2e-5, rel=1e-8)
+
+
 def test_quadrature_gives_the_digits_asked_for_even_on_a_slow_tail():
     integral = euler_maclaurin(1 / (k ** Rational(101, 100) + k ** Rational(1, 100)), (k, 1, oo)).integral
     # With u = 1/k it is the integral of u^(p-1) / (1 + u) from 0 to 1, for p = 1/100.
