@@ -1,6 +1,5 @@
 """The look of the figures that we save: a journal column wide, and safe for colour-blind readers."""
 
-import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,17 +7,15 @@ from typing import Any
 
 import matplotlib
 import numpy as np
-from matplotlib import patheffects
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.backends.backend_pdf import FigureCanvasPdf
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator, Locator, LogLocator, MaxNLocator, NullLocator
 
 from zipf_rhm.validation.reporting.charts import COLUMN_WIDTH, DPI
 from zipf_rhm.validation.reporting.drawing import MARKERS
+from zipf_rhm.validation.reporting.recording import Recording
 
 ASPECT = 0.8
 FEWEST_TICKS = 3
@@ -139,12 +136,8 @@ def settle(figure: Figure) -> None:
 def figure_files(figure: Figure, stem: str) -> dict[str, bytes]:
     """The contents of `stem`.png and `stem`.pdf, by name, for `OutputFolder.write`."""
     settle(figure)
-    png, pdf = io.BytesIO(), io.BytesIO()
-    FigureCanvasAgg(figure).print_png(png, pil_kwargs={"compress_level": 2})  # type: ignore[no-untyped-call]
-    # The layout is solved by now, and solving it again would double the cost of the PDF.
-    figure.set_layout_engine("none")
-    # Journals refuse Type 3 fonts, and embedding a TrueType font costs more than drawing the figure.
-    for text in figure.findobj(Text):
-        text.set_path_effects([patheffects.Normal()])
-    FigureCanvasPdf(figure).print_pdf(pdf, metadata={"CreationDate": None})  # type: ignore[no-untyped-call]
-    return {f"{stem}.png": png.getvalue(), f"{stem}.pdf": pdf.getvalue()}
+    recording = Recording(figure)
+    return {
+        f"{stem}.png": recording.saved(format="png", dpi=DPI, pil_kwargs={"compress_level": 2}),
+        f"{stem}.pdf": recording.saved(format="pdf", metadata={"CreationDate": None}),
+    }
