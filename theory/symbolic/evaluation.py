@@ -241,6 +241,9 @@ def as_mpf(expression: sp.Expr) -> Any:
 
 @lru_cache(maxsize=1024)
 def _as_mpf(expression: sp.Expr, precision: int) -> Any:
+    if isinstance(expression, Node) and expression.is_number:
+        # By way of `evalf`, each level of nested nodes would add about 60 bits.
+        return +_node_value(expression, 16 * (precision // 16 + 2))
     return mp.inf if expression is sp.oo else +expression._to_mpmath(precision, allow_ints=False)
 
 
