@@ -95,12 +95,15 @@ class SymbolicRHM(Hierarchy[sp.Expr]):
             points = TRIAL_RANKS[(as_float(self.m) if self.m.is_number else np.inf) >= TRIAL_RANKS]
             if not is_falling(ranks.weight(RANK), points):
                 raise InputError(f"{layer.law.label} does not fall, or is not positive: change the law.")
+        if layer.rule == PAPERS_RULE:
+            return
+        if isinstance(ranks, Ranks):
             term = 1 / at(layer.rule, ranks.probability(RANK))
         elif not ranks.free_symbols:
             term, points = body(layer.rule), as_floats(ranks.args[0])[::-1]
         else:
             return
-        if layer.rule != PAPERS_RULE and not is_falling(term, points):
+        if not is_falling(term, points):
             raise InputError("the threshold must be positive and rise as f falls: give one such as 1 / f.")
 
     @property

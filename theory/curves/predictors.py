@@ -19,11 +19,14 @@ from zipf_rhm.theory.curves.lookup import Unseen
 from zipf_rhm.theory.curves.model import SymbolicRHM
 from zipf_rhm.theory.curves.ranks import PAPERS_RULE, Table
 from zipf_rhm.theory.curves.refined import refined_error
+from zipf_rhm.theory.grammar.laws.named import MAX_EXPONENT
 from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.theory.symbolic import symbols
 from zipf_rhm.theory.symbolic.evaluation import evaluate
 from zipf_rhm.theory.symbolic.nodes import AnyFails, power, restricted
 from zipf_rhm.theory.symbolic.sequences import RANK, sequence
+
+POWER_LAW_RANGE = sp.Interval.Lopen(0, MAX_EXPONENT)  # of a
 
 Status = Literal["exact", "heuristic"]
 ErrorFormula = Callable[[SymbolicRHM, sp.Expr], sp.Expr]
@@ -87,7 +90,7 @@ def eq7(model: SymbolicRHM, P: sp.Expr) -> sp.Expr:
     if (a := model.a) is None or model.m == 1 or model.threshold_rule != PAPERS_RULE:
         raise InputError(reason.format("this model"))
     value = model.choices(1) * power(P / model.scale, -a / (1 + a))
-    return restricted(value, a, sp.Interval.open(0, sp.oo), reason.format("a = {}"))
+    return restricted(value, a, POWER_LAW_RANGE, reason.format("a = {}"))
 
 
 @predictor("exact")
@@ -102,9 +105,7 @@ def asymptotic(model: SymbolicRHM, P: sp.Expr) -> sp.Expr:
     value = stopgap.trend_error(model, P)
     if model.a is None or model.a.is_number:
         return value
-    return restricted(
-        value, model.a, sp.Interval.open(0, sp.oo), "there is no power law for a = {}: use the staircase."
-    )
+    return restricted(value, model.a, POWER_LAW_RANGE, "there is no power law for a = {}: use the staircase.")
 
 
 @predictor("heuristic")

@@ -15,7 +15,7 @@ from zipf_rhm.theory.curves.model import SymbolicRHM
 from zipf_rhm.theory.curves.ranks import PAPERS_RULE
 from zipf_rhm.theory.curves.stopgap import filled_in
 from zipf_rhm.theory.grammar.overlap import overlap_factor
-from zipf_rhm.theory.symbolic import mixtures, symbols
+from zipf_rhm.theory.symbolic import calculus, mixtures, symbols
 from zipf_rhm.theory.symbolic.evaluation import Arrays, Node, as_mpf
 from zipf_rhm.theory.symbolic.nodes import AnyFails, power, restricted
 
@@ -52,6 +52,9 @@ class Waiting(Node):
     def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
         z, d = self.args
         return self * (-d * sp.log(1 + z / d)).diff(symbol)
+
+    def _eval_nseries(self, x: sp.Symbol, n: int, logx: Any = None, cdir: int = 0) -> sp.Expr:
+        return calculus.taylor_series(self, x, n, smooth=not self.args[0].subs(x, 0).has(sp.zoo))
 
     def mpf(self) -> Any:
         z, d = map(as_mpf, self.args)

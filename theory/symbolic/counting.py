@@ -126,7 +126,8 @@ class RanksBelow(RangeNode):
 
 def excess(x: sp.Expr, thresholds: sp.Lambda, k: int) -> int:
     """The sign of x less the k-th threshold. In the quotient, the long sums that they share cancel."""
-    return compare(x / term_at(thresholds, sp.Integer(k)), sp.S.One)
+    threshold = term_at(thresholds, sp.Integer(k))
+    return 0 if x == threshold else compare(x / threshold, sp.S.One)
 
 
 def solved(x: sp.Expr, thresholds: sp.Lambda, form: PowerForm, m: sp.Expr) -> sp.Expr:

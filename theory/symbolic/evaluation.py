@@ -91,7 +91,7 @@ class Node(sp.Expr):  # type: ignore[misc]
         if not self.is_number:
             return None
         # SymPy asks for one value at many precisions close to each other.
-        return sp.Float(_node_value(self, 64 * math.ceil((precision + GUARD_BITS) / 64)), precision=precision)
+        return sp.Float(_node_value(self, 32 * math.ceil((precision + GUARD_BITS) / 32)), precision=precision)
 
     def _latex(self, printer: Any) -> str:
         return rf"\left({printer._print(self.definition())}\right)"
@@ -242,8 +242,8 @@ def as_mpf(expression: sp.Expr) -> Any:
 @lru_cache(maxsize=1024)
 def _as_mpf(expression: sp.Expr, precision: int) -> Any:
     if isinstance(expression, Node) and expression.is_number:
-        # By way of `evalf`, each level of nested nodes would add about 60 bits.
-        return +_node_value(expression, 16 * (precision // 16 + 2))
+        # By way of `evalf`, each level of nested nodes would add about 45 bits.
+        return +_node_value(expression, 8 * (precision // 8 + 2))
     return mp.inf if expression is sp.oo else +expression._to_mpmath(precision, allow_ints=False)
 
 

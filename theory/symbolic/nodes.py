@@ -14,6 +14,7 @@ from zipf_rhm.theory.symbolic import calculus
 from zipf_rhm.theory.symbolic.evaluation import MAX_DIGITS, Arrays, Node, as_mpf, compare, length, rational
 
 MAX_ROOT = 12
+MAX_ROOTED_DIGITS = 100
 
 
 class AnyFails(Node):
@@ -162,6 +163,13 @@ def is_awkward(base: sp.Expr, exponent: sp.Expr) -> bool:
         return False
     if exponent.q > MAX_ROOT:
         return True
+    # SymPy takes the roots of numerator and denominator apart, and neither may fit a float.
+    if (
+        exponent.q > 1
+        and (base.is_Rational or isinstance(base, Node))
+        and MAX_ROOTED_DIGITS < length(base) < math.inf
+    ):
+        return True
     return bool(base.is_Rational and abs(exponent) * length(base) > MAX_DIGITS)
 
 
@@ -178,7 +186,10 @@ class Restricted(Node):
         value, parameter, allowed, reason = arguments
         if not parameter.is_number:
             return None
-        if parameter not in allowed:
+        # `in` would go through SymPy's set logic, which takes milliseconds.
+        if not allowed.start <= parameter <= allowed.end or (
+            allowed.left_open and parameter == allowed.start
+        ):
             raise InputError(reason.name.format(parameter))
         return value
 
@@ -192,7 +203,7 @@ class Restricted(Node):
         return f"({printer._print(self.args[0])})"
 
 
-def restricted(value: sp.Expr, parameter: sp.Expr, allowed: sp.Set, reason: str) -> sp.Expr:
+def restricted(value: sp.Expr, parameter: sp.Expr, allowed: sp.Interval, reason: str) -> sp.Expr:
     """`reason` has {} for the parameter's value."""
     return Restricted(value, parameter, allowed, Str(reason))
 

@@ -13,7 +13,7 @@ from zipf_rhm.errors import InputError
 from zipf_rhm.theory.symbolic import calculus, mixtures, power_sums, symbols
 from zipf_rhm.theory.symbolic.evaluation import Arrays, RangeNode, as_float, as_mpf, length, rational
 from zipf_rhm.theory.symbolic.long_sums import long_sum
-from zipf_rhm.theory.symbolic.nodes import power
+from zipf_rhm.theory.symbolic.nodes import Power, is_awkward, power
 from zipf_rhm.theory.symbolic.sequences import (
     RANK,
     at,
@@ -92,6 +92,8 @@ class RankSum(SumNode):
             return sp.S.Zero
         if first == last:
             return at(terms, first) if is_light(terms, first) else None
+        if first == 1 and term.has(only_first := RANK**-sp.oo):  # a law with a = inf
+            return at(sequence(term.xreplace({only_first: 1})), 1)
         if form := power_form(term):
             if not form.exponent.is_positive:
                 return form.factor * PowerSum(-form.exponent, first + form.shift, last + form.shift)
@@ -209,6 +211,9 @@ class PowerSum(SumNode):
         if last is sp.oo and not sigma.has(x) and sp.limit(first, x, 0) is sp.oo:
             return (power(first, 1 - sigma) / (sigma - 1)).as_leading_term(x)
         return super()._eval_as_leading_term(x, logx, cdir)
+
+    def _eval_power(self, exponent: sp.Expr) -> sp.Expr | None:
+        return Power(self, exponent) if is_awkward(self, exponent) else None
 
     def _eval_is_finite(self) -> bool | None:
         return True if self.args[1].is_positive else None

@@ -122,6 +122,11 @@ def test_the_size_for_a_target_with_several_layers_is_the_first_to_reach_it():
         assert model.sample_size(target) == 1 + np.argmax(errors <= target)
 
 
+def test_a_tie_is_decided_for_a_threshold_with_many_digits():
+    model = LearningCurve(n_c=3, m=10**6, s=2, L=2, a="0.618", layer=1, threshold=lambda f: f**-1.2345)
+    assert model.resolved(model.threshold(5)) == 4
+
+
 def test_a_steep_law_does_not_underflow():
     rhm = RHM(m=3, L=1, laws={1: Mandelbrot(1000, 3)})
     assert theory.predict(rhm, 10) == pytest.approx(0.8**1001, rel=1e-10, abs=0)

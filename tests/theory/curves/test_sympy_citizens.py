@@ -29,7 +29,7 @@ def test_the_values_that_sympys_own_sum_gets_wrong():
 @pytest.mark.parametrize("seed", range(2))
 def test_drawn_curves_survive_doit_diff_and_lambdify(name, seed):
     draw = random.Random(f"{name} {seed}")
-    m = draw.choice([4, 12] if name == "memorisation" else [6, 40])
+    m = draw.choice([4, 12] if name == "memorisation" else [6, 300])
     law = draw.choice([Mandelbrot(1, 2), Geometric("4/5"), CutOffZipf(1, 9)])
     zipf = seed == 0 or name in ("eq7", "refined", "asymptotic")
     laws = {"a": draw.choice(["0.618034", 2]), "layer": draw.choice([1, 2])} if zipf else {"laws": {1: law}}
@@ -91,7 +91,7 @@ def test_substituting_gives_what_the_concrete_model_gives(name, change):
                 error.subs(values)
         return
     assert theory.evaluate(error.subs(values), sizes) == pytest.approx(expected, rel=1e-12, abs=0)
-    assert float(error.subs(P, 150).subs(values)) == pytest.approx(expected[1], rel=1e-12, abs=0)
+    assert float(error.doit().subs(P, 150).subs(values)) == pytest.approx(expected[1], rel=1e-12, abs=0)
 
 
 def test_limits_in_m_work():
