@@ -176,7 +176,7 @@ def module(device: torch.device) -> Iterator[Check]:
         wanted = _plain_gradient(copy.deepcopy(plain).double(), data, MODEL.v)
         for precision in ("float32", "bfloat16"):
             learner = DenseLearner(network, data, MODEL.v, bfloat16=precision == "bfloat16")
-            with full_precision(device):
+            with full_precision():
                 learner.backward()
             # As one vector, since some weights, such as the bias of attention's keys, have no gradient.
             found, exact = map(nn.utils.parameters_to_vector, (learner.split(learner.gradient), wanted))
