@@ -1,5 +1,7 @@
 """The figure of signal and noise against P."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import Any
 
@@ -9,34 +11,45 @@ from matplotlib.axes import Axes
 
 from zipf_rhm.files import StrPath
 from zipf_rhm.output_folder import OutputFolder
-from zipf_rhm.validation.reporting.style import figure_files, new_figure, series_style, styled
+from zipf_rhm.validation.reporting.charts import Chart, Figure, Line, Mark, Math, Points, error_bars, span
+from zipf_rhm.validation.reporting.layout import laid_out
+from zipf_rhm.validation.reporting.plots import plot
+from zipf_rhm.validation.reporting.style import figure_files
 
 
-@styled()
-def plot_signal_noise(measured: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Draw the table of `measure_signal_noise`: measurements as points, and predictions as lines."""
-    ax = new_figure()[1][0] if ax is None else ax
+def signal_noise_chart(measured: pd.DataFrame) -> Chart:
+    def points(rows: pd.DataFrame, x: str, y: str, **looks: Any) -> Points:
+        sizes, values, errors = rows[[x, y, f"{y}_se"]].to_numpy(float).T
+        return Points(sizes, values, y_range=error_bars(values, errors), **looks)
+
     # In these units the signal is the same for every rank (Eq. 5).
-    ax.axhline(measured["signal_predicted"].iloc[0], color="black", linestyle="--", label="signal")
+    signal, reach = (
+        measured["signal_predicted"].iloc[0],
+        span(measured[["P", "threshold"]].to_numpy(float), 2),
+    )
+    marks: list[Mark] = [Line(reach, [signal] * 2, name="exact signal", dashes=2)]
+    names = []
     for index, (rank, rows) in enumerate(measured.groupby("rank")):
-        style, first = series_style(index), rows.iloc[0]
-        ends = np.array([min(first["P"], first["threshold"]), max(rows["P"].max(), first["threshold"])])
-        ax.plot(ends, first["noise_predicted"] * first["P"] / ends, color=style["color"])
-        label = f"noise, $k={rank}$"
-        ax.errorbar(rows["P"], rows["noise"], rows["noise_se"], linestyle="", label=label, **style)
-        hollow: dict[str, Any] = style | {"markerfacecolor": "white", "markersize": 5, "zorder": 4}
-        ax.errorbar(first["threshold"], first["signal"], first["signal_se"], **hollow)
-    ax.set(xscale="log", yscale="log", xlabel="training sentences $P$")
-    ax.set(ylabel=r"variance, in units of $p(y|\mu)$")
-    ax.set_title("Lines: exact. Points: measured (hollow: signal, at $P_k$)", fontsize=7)
-    ax.legend(loc="upper right")
-    return ax
+        first, ends = rows.iloc[0], span(np.append(rows["P"], rows["threshold"]).astype(float), 2)
+        names.append(f"noise, k = {rank}")
+        marks += [
+            points(rows, "P", "noise", series=index),
+            Line(ends, first["noise_predicted"] * first["P"] / ends, series=index, name="exact noise"),
+            points(rows[:1], "threshold", "signal", series=index, name=Math("signal, at $P_k$"), hollow=True),
+        ]
+    labels = Math("training sentences $P$"), Math(r"variance, in units of $p(y|\mu)$")
+    return Chart(marks, names, *labels, "Sampling noise by rank, and the signal")
+
+
+def plot_signal_noise(measured: pd.DataFrame, ax: Axes | None = None, **style: Any) -> Axes:
+    """Draw the table of `measure_signal_noise`: measurements as points, and predictions as lines."""
+    return plot(signal_noise_chart(measured), ax, **style)
 
 
 def save_signal_noise(measured: pd.DataFrame, folder: StrPath) -> tuple[Path, ...]:
     """Write signal_noise.csv, .png and .pdf in `folder`, and return their paths."""
-    figure, (ax,) = new_figure()
-    plot_signal_noise(measured, ax)
-    files = {"signal_noise.csv": measured.to_csv(index=False).encode()} | figure_files(figure, "signal_noise")
+    figure = Figure("signal_noise", [signal_noise_chart(measured)], "")
+    files = {"signal_noise.csv": measured.to_csv(index=False).encode()}
+    files |= figure_files(laid_out(figure), figure.name)
     OutputFolder(folder, "signal_noise").write(files)
     return tuple(Path(folder) / name for name in files)

@@ -55,6 +55,7 @@ SYMBOLS = {
     "_k": "ₖ",
     r"\infty": "∞",
     r"\beta": "β",
+    r"\mu": "μ",
     r"\gamma": "\N{GREEK SMALL LETTER GAMMA}",
     r"\cdot": "·",
     r"\,": " ",

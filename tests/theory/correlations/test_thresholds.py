@@ -70,7 +70,11 @@ def test_measured_signal_and_noise_match_the_prediction(rhm):
 def test_the_plot_draws_the_prediction_on_the_given_axes():
     table, ax = measure_signal_noise(RHM(m=3), grammars=3), Figure().subplots()
     assert plot_signal_noise(table, ax) is ax
-    signal, noise = ax.lines[0].get_ydata()[0], np.log(ax.lines[1].get_xydata())
+    signal, noise = (
+        next(line for line in ax.lines if name in line.get_label())
+        for name in ("exact signal", "exact noise")
+    )
+    signal, noise = signal.get_ydata()[0], np.log(noise.get_xydata())
     assert signal == pytest.approx(1 / 18)
     assert np.diff(noise[:, 1]) / np.diff(noise[:, 0]) == pytest.approx(-1)
 
