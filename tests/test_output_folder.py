@@ -31,15 +31,15 @@ def test_foreign_and_edited_files_are_kept(output, capsys):
     (output.path / "a.txt").write_text("mine")
     (output.path / "figures").write_text("a file")
     output.write({"a.txt": "1", "figures/b.txt": "1"})
-    assert "a.kept-1.txt" in capsys.readouterr().err
+    assert "kept-1: figures, a.txt" in capsys.readouterr().err
     for name in ("a.txt", "figures/b.txt"):
         (output.path / name).write_text("edited")
     output.write({"a.txt": "2"}, remove_others=True)
     assert visible(output.path) == {
         "a.txt": "2",
-        "a.kept-1.txt": "mine",
-        "a.kept-2.txt": "edited",
-        "figures.kept-1": "a file",
+        "kept-1/a.txt": "mine",
+        "kept-2/a.txt": "edited",
+        "kept-1/figures": "a file",
         "figures/b.txt": "edited",
     }
 
@@ -49,7 +49,7 @@ def test_a_link_is_kept_and_never_written_through(output, tmp_path_factory):
     moved = (output.path / "a.txt").rename(tmp_path_factory.mktemp("paper") / "a.txt")
     (output.path / "a.txt").symlink_to(moved)
     output.write({"a.txt": "2"})
-    assert (moved.read_text(), (output.path / "a.kept-1.txt").is_symlink()) == ("1", True)
+    assert (moved.read_text(), (output.path / "kept-1/a.txt").is_symlink()) == ("1", True)
 
 
 @pytest.mark.parametrize("damage", ["", "[]", '{"a.txt": 1}', '{"a.txt": {}}'])
@@ -57,7 +57,7 @@ def test_a_damaged_ledger_loses_nothing(output, damage):
     output.write({"a.txt": "1"})
     output.ledger.write_text(damage)
     output.write({"a.txt": "2"})
-    assert visible(output.path) == {"a.txt": "2", "a.kept-1.txt": "1"}
+    assert visible(output.path) == {"a.txt": "2", "kept-1/a.txt": "1"}
 
 
 @pytest.mark.parametrize("survived", range(4))
@@ -109,7 +109,7 @@ def test_commands_keep_the_users_files(command, names, cli, tmp_path, monkeypatc
     outcome = cli(*command.split(), "--out", "out")
     assert (outcome.code, outcome.err.count("moved aside")) == (0, 1)
     for name in names:
-        assert Path("out", name.replace(".", ".kept-1.")).read_text() == f"my {name}"
+        assert Path("out", "kept-1", name).read_text() == f"my {name}"
         assert Path("out", name).read_bytes() != f"my {name}".encode()
     assert "moved aside" not in cli(*command.split(), "--out", "out").err
 
@@ -119,6 +119,7 @@ def test_a_folder_of_release_0_1_0_is_extended_and_keeps_its_report(cli, tmp_pat
     shutil.copytree(old, tmp_path, dirs_exist_ok=True)
     stored = ["run", "--m", 4, "--a", 2, "--P", 40, "--seeds", 1, "--protocol", "paper", "--out", tmp_path]
     assert cli(*stored).code == 0
-    assert (tmp_path / "report.kept-1.json").read_bytes() == (old / "report.json").read_bytes()
+    kept = {path.name: path.read_bytes() for path in tmp_path.glob("kept-*/*")}
+    assert kept == {name: (old / name).read_bytes() for name in ("report.json", "exponents.tex")}
     assert len(json.loads((tmp_path / "report.json").read_text())["curves"]) == 3
     assert "moved aside" not in cli(*stored).err

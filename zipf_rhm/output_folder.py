@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 import os
+import shutil
 import sys
 from collections.abc import Mapping
 from pathlib import Path, PurePath
@@ -43,7 +44,7 @@ class OutputFolder:
         made_from: Mapping[str, str] | None = None,
         remove_others: bool = False,
     ) -> None:
-        """Write `files`, by relative name. Any file of the user's in their way is renamed, with a message.
+        """Write `files`, by relative name. A user's file in their way is moved aside, with a message.
 
         `made_from` holds a fingerprint of the inputs of each file, for `unchanged`. With `remove_others`,
         this writer's earlier files go, unless they were edited.
@@ -75,6 +76,11 @@ class OutputFolder:
                 (self.path / name).unlink()
             if changed or (new if remove_others else old | new) != old:
                 self._enter(new if remove_others else old | new)
+
+    def adopt(self, name: str, text: str) -> None:
+        """Count a file as this writer's own if it holds exactly `text`."""
+        if self._read(name) == text.encode():
+            self.write({name: text})
 
     def unchanged(self, name: str, made_from: str) -> bytes | None:
         """The contents of a file that was made from the same inputs and not edited since, or else None."""
@@ -120,17 +126,14 @@ class OutputFolder:
         # A file called `figures` is in the way of figures/curves.png too.
         parents = {parent for name in names for parent in PurePath(name).parents[:-1]}
         blocking = [*(str(parent) for parent in parents if not (self.path / parent).is_dir()), *names]
-        if not (paths := [self.path / name for name in blocking if os.path.lexists(self.path / name)]):
+        if not (moved := [name for name in blocking if os.path.lexists(self.path / name)]):
             return
-        for number in itertools.count(1):
-            targets = [path.with_name(f"{path.stem}.kept-{number}{path.suffix}") for path in paths]
-            if not any(map(os.path.lexists, targets)):
-                break
-        for path, target in zip(paths, targets, strict=True):
-            path.rename(target)
-        listed = ", ".join(str(target.relative_to(self.path)) for target in targets)
+        folders = (self.path / f"kept-{number}" for number in itertools.count(1))
+        (kept := next(folder for folder in folders if not os.path.lexists(folder))).mkdir()
+        for name in moved:
+            (kept / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(self.path / name, kept / name)
+        listed = ", ".join(moved[-4:]) + f" and {len(moved) - 4} more" * (len(moved) > 4)
         print(
-            f"Files in {self.path} that were edited, or not written by this release, were moved aside to "
-            f"{listed}.",
-            file=sys.stderr,
+            f"Edited, or not written by this release, and moved aside to {kept}: {listed}.", file=sys.stderr
         )

@@ -37,6 +37,7 @@ class Record:
     """A stored run. `versions` are those of the sampler and the trainer that made it, not today's."""
 
     path: Path
+    format_version: int
     settings: Settings
     versions: dict[str, int]
     outcome: Outcome
@@ -66,7 +67,8 @@ def read_record(path: StrPath) -> Record:
         versions = {name: stored[name] for name in ("sampler_version", "trainer_version")}
         settings = Settings(RHM(**stored["rhm"]), Recipe(**stored["recipe"]), stored["P"], stored["seed"])
         outcome = _possible(Outcome(**_checked(document, "outcome")))
-        return Record(Path(path), settings, versions, outcome, _checked(document, "history"))
+        history = _checked(document, "history")
+        return Record(Path(path), document["format_version"], settings, versions, outcome, history)
 
     record: Record = _read(path, parse)
     return record

@@ -31,6 +31,12 @@ SETTING_COLUMNS = (
 )
 COLUMNS = (*SETTING_COLUMNS, "P", "seed", *(field.name for field in fields(Outcome)), "record")
 TABLE = "runs.csv"
+# Release 0.1.0 kept no checksum of its table, but the same records and columns give the same bytes.
+FORMAT_1_HEADER = (
+    "n_c,v,m,s,L,a,layer,probabilities,network,protocol,width,rate,max_steps,loss_target,whitening,precision,"
+    "batch_size,test_size,sampler_version,trainer_version,P,seed,steps,stopped_by,train_loss,train_error,"
+    "error,error_se,error_unseen,unseen_share,train_seconds,device"
+)
 
 
 def table_row(record: Record) -> dict[str, Any]:
@@ -49,6 +55,10 @@ def as_table(records: Iterable[Record]) -> pd.DataFrame:
     table = pd.DataFrame(list(map(table_row, records)), columns=list(COLUMNS))
     table = table.astype({name: dtypes[hint] for name, hint in hints.items() if hint in dtypes})
     return table.sort_values([*SETTING_COLUMNS, "P", "seed"], ignore_index=True)
+
+
+def as_text(table: pd.DataFrame) -> str:
+    return table.to_csv(index=False, lineterminator="\n")
 
 
 def weights_file(record: StrPath) -> Path:
@@ -126,8 +136,9 @@ class RunFolder:
             records, output = self.read().values(), OutputFolder(self.path, "runs")
             rows = fingerprint([COLUMNS, *map(table_row, records)])
             if output.unchanged(TABLE, rows) is None:
-                text = as_table(records).to_csv(index=False, lineterminator="\n")
-                output.write({TABLE: text}, made_from={TABLE: rows})
+                if old := [record for record in records if record.format_version == 1]:
+                    output.adopt(TABLE, as_text(as_table(old)[FORMAT_1_HEADER.split(",")]))
+                output.write({TABLE: as_text(as_table(records))}, made_from={TABLE: rows})
 
 
 def load_runs(folder: StrPath) -> pd.DataFrame:

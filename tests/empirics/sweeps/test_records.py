@@ -143,6 +143,21 @@ def test_a_users_table_is_moved_aside_and_ours_is_replaced(tmp_path, capsys):
     for run in plan_sweep(RHM(m=3), [10, 30], 1):
         folder.store(run, Result(OUTCOME))
         folder.write_table()
-    assert [path.read_text() for path in tmp_path.glob("runs.kept*")] == ["mine"]
-    assert "runs.kept-1.csv" in capsys.readouterr().err
+    assert [path.read_text() for path in tmp_path.glob("kept-*/runs.csv")] == ["mine"]
+    assert "kept-1: runs.csv" in capsys.readouterr().err
     assert pd.read_csv(tmp_path / "runs.csv").P.tolist() == [10, 30]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [lambda rows: rows, lambda rows: rows[:-1], lambda rows: [*rows, "# rerun\n"]],
+    ids=["none", "cut", "note"],
+)
+def test_the_table_of_release_0_1_0_is_kept_only_if_it_was_edited(tmp_path, edit):
+    shutil.copytree(RELEASED, tmp_path, dirs_exist_ok=True)
+    before = (RELEASED / "runs.csv").read_text()
+    (tmp_path / "runs.csv").write_bytes((after := "".join(edit(before.splitlines(keepends=True)))).encode())
+    (folder := RunFolder(tmp_path)).store(RUN, Result(OUTCOME))
+    folder.write_table()
+    assert [path.read_text() for path in tmp_path.glob("kept-*/runs.csv")] == [after] * (after != before)
+    assert len(pd.read_csv(tmp_path / "runs.csv")) == 5
