@@ -21,6 +21,7 @@ class Outcome:
     A field with a default is absent from the records of earlier releases. `error_by_rank` is the test error
     on sentences whose rarest rule has each rank, as `ranks_as_text` writes it. `test_loss` is the
     cross-entropy in nats, and `bayes_loss` that of the best possible predictor on the same sentences.
+    `device` also names the precision that was used, which `auto` leaves to the hardware.
     """
 
     steps: int

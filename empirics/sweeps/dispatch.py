@@ -33,6 +33,7 @@ class Dispatcher:
 
     def complete(self, jobs: Iterable[Job]) -> None:
         self.pending.extend(jobs)
+        waited = False
         with closing(self.claims):
             while self.pending or self.running or self.elsewhere:
                 if (
@@ -47,6 +48,9 @@ class Dispatcher:
                     if news := self.pool.news():
                         self.progress.say(news)
                 else:
+                    if not waited:
+                        self.progress.say("Waiting for the runs that another sweep in this folder has begun.")
+                    waited = True
                     # The sweep that holds these runs will store them, or die and so free them.
                     time.sleep(POLL_SECONDS)
                     self.pending.extend(self.elsewhere)

@@ -111,7 +111,8 @@ class LocalWorkers(Pool):
     def submit(self, job: Job, keep: Keep) -> Future[list[Result]]:
         slot = min(set(range(len(self.layout.devices))) - self._busy().keys())
         device = self.layout.devices[slot]
-        future = self._call(slot, worker.measure, job.batch, self.network, device, keep, job.threads)
+        arguments = job.batch[0].key, job.batch, self.network, device, keep, job.threads
+        future = self._call(slot, worker.measure_for_caller, *arguments)
         self.latest[slot] = job, future
         return future
 
@@ -158,7 +159,7 @@ class Cluster(Pool):
     def submit(self, job: Job, keep: Keep) -> Future[list[Result]]:
         self._require_scheduler()
         future: Future[list[Result]] = self.executor.submit(
-            worker.measure, job.batch, self.network, self.device, keep, None
+            worker.measure_for_caller, job.batch[0].key, job.batch, self.network, self.device, keep, None
         )
         return future
 

@@ -12,7 +12,8 @@ import psutil
 
 from zipf_rhm.empirics.memory import Gpu
 from zipf_rhm.empirics.results import Keep, Result
-from zipf_rhm.empirics.settings import Settings
+from zipf_rhm.empirics.settings import Settings, TrainingOptions, fingerprint
+from zipf_rhm.errors import InputError
 
 if TYPE_CHECKING:
     from zipf_rhm.empirics.networks.factories import Factory
@@ -62,3 +63,35 @@ def measure(
         return measure_batch(batch, as_factory(network), device, keep)
     finally:
         torch.set_num_threads(before)
+
+
+def measure_for_caller(
+    key: str,
+    batch: list[Settings],
+    network: "str | Factory",
+    device: str | None,
+    keep: Keep,
+    threads: int | None,
+) -> list[Result]:
+    """`measure` in another process, which may hold other code than the caller, who named the first run `key`.
+
+    A Dask worker keeps the modules that it has imported, and a new local one imports them as they are now.
+    """
+    from zipf_rhm.empirics.networks.factories import as_factory, resolve_recipe
+
+    run = batch[0]
+    if fingerprint(run.to_dict()) != key:
+        raise InputError("a worker has another release of zipf-rhm: install the same one everywhere.")
+    if run.recipe.fingerprint:
+        options: TrainingOptions = {"width": run.recipe.width, "task": run.recipe.task}
+
+        def built() -> str | None:
+            return resolve_recipe(run.rhm, as_factory(network), options).fingerprint
+
+        # A factory that draws from a generator of its own never builds the same network twice.
+        if run.recipe.fingerprint != built() == built():
+            raise InputError(
+                f"a worker builds another network than {run.recipe.network}, as if its code was edited: "
+                "restart Python and any Dask workers, and repeat the sweep. Finished runs are stored."
+            )
+    return measure(batch, network, device, keep, threads)

@@ -68,6 +68,7 @@ def finished_runs(
     with on_device, torch.enable_grad(), seeded(batch[0].seed, device):
         experiment = Experiment(batch, factory, device)
         recorder = Recorder(experiment.networks, experiment.test) if history else None
+        where = f"{device_name(device)}, {str(experiment.precision).removeprefix('torch.')}"
         endings = optimise(experiment.start(), recorder)
         # Where it can, training ends first, and so frees its memory for the tests.
         for ending, seconds in endings if experiment.online else list(endings):
@@ -75,7 +76,7 @@ def finished_runs(
             tested = None if ending.stopped_by == "divergence" else experiment.test(i)
             unknown = dict.fromkeys(("error_unseen", "unseen_share") if experiment.online else ())
             share = seconds / len(experiment.networks)
-            outcome = _outcome(ending, tested, train_seconds=share, device=device_name(device), **unknown)
+            outcome = _outcome(ending, tested, train_seconds=share, device=where, **unknown)
             seen = partial(experiment.sentences_seen, ending.run)
             final = Point(outcome.train_loss, tested)
             recorded = recorder.history(i, ending.steps, final, seen) if recorder else None

@@ -9,10 +9,12 @@ from queue import Queue
 import pandas as pd
 import psutil
 import pytest
+from torch import nn
 
 from zipf_rhm import RHM, InputError
-from zipf_rhm.empirics import FullyConnected, load_runs, sweep
+from zipf_rhm.empirics import FullyConnected, load_runs, settings, sweep
 from zipf_rhm.empirics.memory import Gpu
+from zipf_rhm.empirics.results import Keep
 from zipf_rhm.empirics.sweeps import layout, scheduling, worker
 from zipf_rhm.empirics.sweeps.claims import Claims
 from zipf_rhm.empirics.sweeps.dispatch import Dispatcher
@@ -205,3 +207,26 @@ def test_one_gpu_needs_no_loky(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "loky", None)
     scheduling.fulfil(scheduling.Request(plan_sweep(RHM(m=100), 1e6), RunFolder(tmp_path)), progress=False)
     assert pools[0].device == "cuda:0"
+
+
+def test_a_worker_with_other_code_trains_nothing(monkeypatch):
+    def network(activation):
+        return lambda rhm, width: nn.Sequential(
+            nn.Flatten(), nn.Linear(16, width), activation(), nn.Linear(width, 4)
+        )
+
+    (run,) = plan_sweep(SMALL, 10, 1, network=network(nn.ReLU), width=8, steps=1)
+    assert worker.measure_for_caller(run.key, [run], network(nn.ReLU), "cpu", Keep(), 1)[0].outcome.steps == 1
+    with pytest.raises(InputError, match="builds another network"):
+        worker.measure_for_caller(run.key, [run], network(nn.ReLU6), "cpu", Keep(), 1)
+    monkeypatch.setattr(settings, "TRAINER_VERSION", 99)
+    with pytest.raises(InputError, match="another release"):
+        worker.measure_for_caller(run.key, [run], network(nn.ReLU), "cpu", Keep(), 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "used"),
+    [({"precision": "bfloat16"}, "bfloat16"), ({"precision": "auto", "network": "fcn"}, "float32")],
+)
+def test_a_run_records_the_precision_that_it_used(tmp_path, trained, options, used):
+    assert sweep(SMALL, 10, 1, tmp_path, device="cpu", **QUICK | options).device[0].endswith(f"), {used}")
