@@ -42,10 +42,14 @@ def refusal(curve: theory.LearningCurve, P: int) -> None:
 
 def rows() -> Iterator[Row]:
     theory.LearningCurve(m=10, a=1, **SETTING).predict([1000], "asymptotic")  # imports are timed below
-    curve = theory.LearningCurve(m=10**6, a=1, **SETTING)
+    curve = theory.LearningCurve(m=10**6, v=10**6, a=1, **SETTING)
     sizes = np.geomspace(1e6, 1e20, 10**6)
     for name in theory.CURVES:
         yield f"1e6 sizes at m = 1e6, `{name}`", seconds(partial(curve.predict, sizes, name)), "1"
+    for law in (theory.Mandelbrot(1, 3), theory.Geometric("999/1000"), theory.CutOffZipf(1, 1000)):
+        other = theory.LearningCurve(n_c=10, m=10**6, s=2, L=2, laws={1: law})
+        for name in ("staircase", "smooth"):
+            yield f"1e6 sizes, {law.label}, `{name}`", seconds(partial(other.predict, sizes, name)), "1"
     for a in ("1", "1/100"):
         huge = theory.LearningCurve(m=10**12, a=a, **SETTING)
         P = 3 * 10**24
@@ -66,6 +70,7 @@ def rows() -> Iterator[Row]:
     for command, goal in (
         ("predict --m 100", "1.5"),
         ("predict --m 1e12 --a 1/2 --curve smooth --json", "1.5"),
+        ("predict --m 100 --law 1:cutoff:a=1:K=20 --target 0.01", "1.5"),
         ("derive --order 6", "5"),
     ):
         yield f"`zipf-rhm {command}`", fresh_process("-m", "zipf_rhm", *command.split()), goal

@@ -3,6 +3,7 @@
 import itertools
 import math
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -103,19 +104,16 @@ class RankSum(SumNode):
 
     term = property(lambda self: body(self.args[0]))
 
-    def terms(self) -> list[sp.Expr]:
-        return [at(self.args[0], self.first + j) for j in range(self.size)]
-
     def length(self) -> float:
         if not (self.size.is_Integer and self.size <= MAX_TERMS and is_light(self.args[0], self.last)):
             return math.inf
         # The first and the last term usually tell that there is no fraction.
         if math.inf in (length(at(self.args[0], k)) for k in (self.first, self.last)):
             return math.inf
-        return sum(map(length, self.terms()))
+        return sum(map(length, written_terms(self)))
 
     def rational(self) -> sp.Rational:
-        return sp.Add(*map(rational, self.terms()))
+        return sp.Add(*map(rational, written_terms(self)))
 
     def mpf(self) -> Any:
         with mp.extraprec(64):
@@ -146,6 +144,11 @@ class RankSum(SumNode):
 
     def _sympystr(self, printer: Any) -> str:
         return f"Rank{printer._print(self.definition())}"
+
+
+@lru_cache(maxsize=8)
+def written_terms(total: RankSum) -> list[sp.Expr]:
+    return [at(total.args[0], total.first + j) for j in range(total.size)]
 
 
 class PowerSum(SumNode):

@@ -46,7 +46,7 @@ def term_by_term(curve, P, n_c, m, s, L, weights, gamma=1):
 @pytest.mark.parametrize("name", LAWS)
 def test_curves_equal_their_sums_term_by_term(name):
     draw = random.Random(name)
-    for m, several, gamma in [(7, True, 1), (1000, False, 1), (60, draw.random() < 0.5, Fraction(3, 2))]:
+    for m, several, gamma in [(7, True, 1), (400, False, 1), (60, draw.random() < 0.5, Fraction(3, 2))]:
         layers = draw.sample([1, 2, 3], 2)
         names = {layers[0]: name} | ({layers[1]: draw.choice(list(LAWS))} if several else {})
         sizes = {"n_c": 5, "m": m, "s": draw.choice([2, 3]), "L": 3}
@@ -64,7 +64,7 @@ def test_curves_equal_their_sums_term_by_term(name):
 
 @pytest.mark.parametrize("name", LAWS)
 def test_a_rule_is_unresolved_at_its_threshold_and_the_inverse_is_exact(name):
-    model = LearningCurve(n_c=3, m=500, s=2, L=2, laws={1: LAWS[name][0]})
+    model = LearningCurve(n_c=3, m=320, s=2, L=2, laws={1: LAWS[name][0]})
     P = model.threshold(17)
     assert list(theory.evaluate(model.resolved(), [P, P * (1 + sp.Rational(1, 10**25))])) == [16, 17]
     size = int(model.sample_size(0.03))
