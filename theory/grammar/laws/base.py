@@ -177,7 +177,7 @@ class RuleLaw:
                 f"the weights of {self.label} are not positive and falling from rank 1 to {m}: "
                 "change the law, or list its probabilities."
             )
-        return weights / weights.sum()
+        return weights / float(weights.sum())
 
     @property
     def is_rational(self) -> bool:

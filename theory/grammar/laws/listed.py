@@ -94,9 +94,9 @@ def read_probabilities(name: str, values: Iterable[Any]) -> tuple[Parameter, ...
     values = list(values) if is_list(values) else values
     if not (is_list(values) and any(map(is_expression, values))):
         return as_distribution(name, values)
-    f = tuple(
+    f: tuple[Any, ...] = tuple(
         value if is_expression(value) else as_fraction(f"a probability in {name}", value) for value in values
     )
-    if (total := sum(f).cancel()).is_number and total != 1:
+    if (total := sum(f[1:], f[0]).cancel()).is_number and total != 1:
         raise InputError(f"the probabilities of {name} sum to {total}, not 1: rescale them.")
     return f
