@@ -28,8 +28,6 @@ from zipf_rhm.theory.symbolic.sums import RankSum, Tail, require_normalisation, 
 PROBABILITY = sp.Dummy("f", positive=True)
 PAPERS_RULE = sp.Lambda(PROBABILITY, 1 / PROBABILITY)
 
-Kernel = Callable[[sp.Expr], sp.Expr]
-
 
 def as_floats(numbers: Iterable[sp.Expr]) -> FloatArray:
     return np.array([x.p / x.q if x.is_Rational else as_float(x) for x in numbers])
@@ -89,7 +87,7 @@ class Ranks(sp.Basic):  # type: ignore[misc]
         H = self.H
         return [(self.weight(k) / H, sp.S.One) for k in range(1, self.m + 1)]
 
-    def mean(self, kernel: Kernel) -> sp.Expr:
+    def mean(self, kernel: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:
         """The sum of f_k kernel(f_k)."""
         f = self.probability(RANK)
         return RankSum(sequence(f * kernel(f)), 1, self.m)
@@ -171,7 +169,7 @@ class Table(sp.Basic):  # type: ignore[misc]
     def kinds(self) -> list[tuple[sp.Expr, sp.Expr]]:
         return list(zip(*self.args, strict=True))
 
-    def mean(self, kernel: Kernel) -> sp.Expr:
+    def mean(self, kernel: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:
         return sp.Add(*(count * f * kernel(f) for f, count in self.kinds()))
 
     def spectrum(self, floor: float) -> Spectrum:

@@ -14,8 +14,8 @@ from zipf_rhm.theory.grammar.laws.listed import read_probabilities
 from zipf_rhm.theory.grammar.laws.stored import restored
 
 Number = int | float | str | Fraction | np.integer[Any] | np.floating[Any]
-Laws = Mapping[Any, RuleLaw | str] | Iterable[str] | str
-Size = TypeVar("Size")
+LawsByLayer = Mapping[Any, RuleLaw | str] | Iterable[str] | str
+Count = TypeVar("Count")
 
 # Each size, with its least value.
 SIZES = {"n_c": 2, "v": 2, "m": 1, "s": 1, "L": 1}
@@ -26,15 +26,15 @@ ENOUGH_SLOTS = 2100
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class Hierarchy(Generic[Size]):
+class Hierarchy(Generic[Count]):
     """Sizes, and the rule law of each layer. A subclass says what a size may be, and what is assumed."""
 
-    n_c: Size
-    v: Size
-    m: Size
-    s: Size
-    L: Size
-    _laws: tuple[tuple[Size, RuleLaw], ...]
+    n_c: Count
+    v: Count
+    m: Count
+    s: Count
+    L: Count
+    _laws: tuple[tuple[Count, RuleLaw], ...]
 
     def __init__(
         self,
@@ -47,7 +47,7 @@ class Hierarchy(Generic[Size]):
         a: Number | None = None,
         layer: Number | None = None,
         probabilities: Iterable[Any] | None = None,
-        laws: Laws | None = None,
+        laws: LawsByLayer | None = None,
     ) -> None:
         if laws is not None:
             if not (a is None and layer is None and probabilities is None):
@@ -80,7 +80,7 @@ class Hierarchy(Generic[Size]):
         """What a field is when it is left out."""
         raise NotImplementedError
 
-    def _size(self, name: str, value: Any, minimum: int) -> Size:
+    def _size(self, name: str, value: Any, minimum: int) -> Count:
         raise NotImplementedError
 
     def _admitted(self, law: RuleLaw) -> RuleLaw:
@@ -106,7 +106,7 @@ class Hierarchy(Generic[Size]):
                 )
 
     @property
-    def laws(self) -> dict[Size, RuleLaw]:
+    def laws(self) -> dict[Count, RuleLaw]:
         """The laws that were given, by layer. The other layers are uniform."""
         return dict(self._laws)
 
@@ -125,17 +125,17 @@ class Hierarchy(Generic[Size]):
         labels = [f"{law.label} in layer {l}" for l, law in self._laws if not law.is_uniform]
         return ", ".join(labels) or "uniform rules"
 
-    def parents(self, layer: Any) -> Size:
+    def parents(self, layer: Any) -> Count:
         """Symbols that have rules in `layer`."""
         return self.n_c if layer == self.L else self.v
 
-    def choices(self: "Hierarchy[Any]", layer: Any) -> Size:
+    def choices(self: "Hierarchy[Any]", layer: Any) -> Count:
         """s^(L - layer), the rules of `layer` that a sentence applies."""
-        count: Size = self.s ** (self.L - layer)
+        count: Count = self.s ** (self.L - layer)
         return count
 
 
-def _read_laws(laws: Laws) -> list[tuple[Any, RuleLaw]]:
+def _read_laws(laws: LawsByLayer) -> list[tuple[Any, RuleLaw]]:
     """From {layer: law}, or from texts such as `1:zipf:a=2`, in a list or between semicolons."""
     pairs: list[tuple[Any, Any]] = []
     if isinstance(laws, Mapping):

@@ -22,7 +22,7 @@ MAX_GAUSS_BITS = 1200  # beyond this a rule takes longer to find than most sums 
 MAX_TERMS = 2**17
 MAX_HALVINGS = 2000
 
-Term = Callable[[Any], Any]
+Summand = Callable[[Any], Any]
 
 
 @lru_cache(maxsize=1024)
@@ -51,7 +51,7 @@ def rule_size() -> int:
     return int(2 * (mp.prec // (2 * BITS_PER_NODE) + 1))
 
 
-class Points(NamedTuple):
+class RankRun(NamedTuple):
     """The sum of term(origin + j) over low <= j < high."""
 
     origin: Any
@@ -62,7 +62,7 @@ class Points(NamedTuple):
     def is_exact(self) -> bool:
         return self.high - self.low <= 3 * rule_size() or mp.prec > MAX_GAUSS_BITS
 
-    def value(self, term: Term) -> Any:
+    def value(self, term: Summand) -> Any:
         if self.is_exact:
             if self.high > MAX_TERMS and mp.prec > MAX_GAUSS_BITS:
                 raise InputError(f"a sum of over {MAX_TERMS} terms is limited to 300 digits: ask for fewer.")
@@ -72,7 +72,7 @@ class Points(NamedTuple):
         rule = precise_rule(count if count < 2 ** (mp.prec // 2) else math.inf, rule_size(), mp.prec)
         return count * mp.fdot((weight, term(middle + count * node)) for node, weight in rule)
 
-    def halves(self) -> tuple["Points", "Points"]:
+    def halves(self) -> tuple["RankRun", "RankRun"]:
         middle = (self.low + self.high) // 2
         return self._replace(high=middle), self._replace(low=middle)
 
@@ -88,7 +88,7 @@ class Stretch(NamedTuple):
     def is_exact(self) -> bool:
         return False
 
-    def value(self, term: Term) -> Any:
+    def value(self, term: Summand) -> Any:
         width, middle = self.high - self.low, (self.low + self.high) / 2
         rule = precise_rule(math.inf, rule_size(), mp.prec)
         points = ((weight, mp.exp(middle + width * node)) for node, weight in rule)
@@ -99,10 +99,10 @@ class Stretch(NamedTuple):
         return self._replace(high=middle), self._replace(low=middle)
 
 
-Panel = Points | Stretch
+SumPanel = RankRun | Stretch
 
 
-def stretches(origin: Any, start: Any, end: Any) -> Iterator[Panel]:
+def stretches(origin: Any, start: Any, end: Any) -> Iterator[SumPanel]:
     low, last = mp.log(start), mp.log(end)
     for doublings in range(mp.prec + 64):
         yield Stretch(origin, low, high := min(last, low + 2**doublings))
@@ -111,22 +111,22 @@ def stretches(origin: Any, start: Any, end: Any) -> Iterator[Panel]:
     raise InputError("the sum over infinitely many ranks does not converge: give a finite m.")
 
 
-def panels(first: Any, count: Any) -> Iterator[Panel]:
+def panels(first: Any, count: Any) -> Iterator[SumPanel]:
     low, far = 0, 2 ** (mp.prec // 2)
     while low < count:
         if low >= far and count > 2 * low:
             # This far out a sum is its integral, and in log k a slow tail takes few panels.
             yield from stretches(first, low - mp.mpf(0.5), count - mp.mpf(0.5))
             return
-        yield Points(first, low, high := int(min(count, max(2 * low, 32))))
+        yield RankRun(first, low, high := int(min(count, max(2 * low, 32))))
         low = high
 
 
-def refined_total(term: Term, first_panels: Iterable[Panel]) -> Any:
+def refined_total(term: Summand, first_panels: Iterable[SumPanel]) -> Any:
     tolerance, tie_break = mp.ldexp(mp.eps, GUARD_BITS // 2), itertools.count()
-    heap: list[tuple[Any, int, Panel, Any]] = []
+    heap: list[tuple[Any, int, SumPanel, Any]] = []
 
-    def add(panel: Panel, value: Any, doubt: Any) -> None:
+    def add(panel: SumPanel, value: Any, doubt: Any) -> None:
         heapq.heappush(heap, (0 if panel.is_exact else -abs(doubt), next(tie_break), panel, value))
 
     scale = mp.zero
@@ -146,13 +146,13 @@ def refined_total(term: Term, first_panels: Iterable[Panel]) -> Any:
     raise InputError("the term is too rough for a sum over so many ranks: give a smooth law, or a smaller m.")
 
 
-def long_sum(term: Term, first: Any, count: Any) -> Any:
+def long_sum(term: Summand, first: Any, count: Any) -> Any:
     """The sum of term(first + j) over 0 <= j < count, for a term that is smooth and has one peak at most."""
     with mp.extraprec(GUARD_BITS + 16 * (max(0, mp.mag(first)) // 16)):
         return refined_total(term, panels(first, count))
 
 
-def long_integral(term: Term, start: Any, end: Any = mp.inf) -> Any:
+def long_integral(term: Summand, start: Any, end: Any = mp.inf) -> Any:
     """The integral of such a term from `start` > 0 to `end`."""
     with mp.extraprec(GUARD_BITS):
         return refined_total(term, stretches(0, start, end))
