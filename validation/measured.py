@@ -50,7 +50,6 @@ class MeasuredCurve:
     rhm: RHM | None = None  # None unless the grammar is known and the sizes are P
     law_known: bool = True  # if not, `rhm` has the right sizes and rare layer, and a = 0 as a placeholder
     task: str = "class"
-    settings: Group = field(default_factory=dict)  # those of the recipe that are not at their defaults
     family: Family = Family()
     by_rank: pd.DataFrame | None = None  # the valid runs' errors, in the columns P, seed, rank and error
     history: pd.DataFrame | None = None  # P, seed and what each run recorded as it trained

@@ -12,7 +12,7 @@ import pandas as pd
 
 from zipf_rhm.arrays import BoolArray
 from zipf_rhm.errors import InputError
-from zipf_rhm.validation.tables.messages import name_rows
+from zipf_rhm.validation.tables.refusals import name_rows
 
 MISSING = {
     "",

@@ -11,7 +11,7 @@ from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.validation.tables import names
 from zipf_rhm.validation.tables.cells import holds_numbers, is_fractional, is_measured
 from zipf_rhm.validation.tables.measures import is_negated, recognise_measures
-from zipf_rhm.validation.tables.messages import listing
+from zipf_rhm.validation.tables.refusals import listing
 
 LOSSES = ("test_loss", "bayes_loss")
 EXCESS = " - ".join(LOSSES)
@@ -65,9 +65,8 @@ class Columns:
             return False
         if names.is_data_size(self.size):
             return self.size == "P" or "P" not in (*self.by, *self.others)
-        known = (names.STEP, names.EPOCH, names.COMPUTE, names.MODEL_SIZE, names.TUNING, names.BOOKKEEPING)
         rivals = any(map(names.is_data_size, (*self.by, *self.others)))
-        return not (rivals or self.size in COLUMNS or names.mentions(self.size, *known))
+        return not (rivals or self.size in COLUMNS or names.mentions(self.size, names.OTHER_SETTING))
 
 
 def matching(name: str, free: Sequence[str]) -> list[str]:
@@ -138,6 +137,13 @@ def identify(table: pd.DataFrame, wanted: Wanted) -> Columns:
     if not measures and ((stopped_by or LOSSES[1] in free) and "error" in free):
         measures = take(["error"])
     measures = measures or take([LOSSES[0]] if excess else recognise_measures(table, free))
+
+    for name in {size, *measures} - {*errors, *scores, *([size] if wanted.size else ())}:
+        if names.mentions(name, names.LOGARITHM):
+            raise InputError(
+                f"{name!r} seems to hold logarithms: give the raw values or, if these are raw, name the "
+                f"column with --{'size' if name == size else 'error'}."
+            )
 
     vague = [name for name in measures if not names.is_error(name) and not names.is_score(name)]
     scores = [

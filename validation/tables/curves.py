@@ -14,16 +14,14 @@ from zipf_rhm.validation.tables.cells import numbers_in
 from zipf_rhm.validation.tables.columns import EXCESS, LAST_TOKEN, Columns
 from zipf_rhm.validation.tables.factors import Grouping
 from zipf_rhm.validation.tables.labels import labels_and_families
-from zipf_rhm.validation.tables.limits import require_within
 from zipf_rhm.validation.tables.loading import HISTORY
-from zipf_rhm.validation.tables.messages import listing, name_rows
 from zipf_rhm.validation.tables.models import (
     assumed_sizes,
-    changed_settings,
     default_recipe,
     model_of,
     plain_value,
 )
+from zipf_rhm.validation.tables.refusals import listing, name_rows, require_within
 
 
 def build_curves(
@@ -57,7 +55,6 @@ def build_curves(
             rhm=models[n],
             law_known=known[n],
             task=LAST_TOKEN if is_last_token else "class",
-            settings=changed_settings(group, defaults[n]),
             family=family,
             confounders=confounders[found.curve[members[n][0]]],
         )

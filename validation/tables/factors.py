@@ -11,7 +11,7 @@ import pandas as pd
 from zipf_rhm.arrays import BoolArray, FloatArray, IntArray
 from zipf_rhm.errors import InputError
 from zipf_rhm.validation.tables.cells import MISSING, is_fractional, parse_column
-from zipf_rhm.validation.tables.limits import LIMITS
+from zipf_rhm.validation.tables.refusals import LIMITS
 
 PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})([.,]\d+)?([eE][-+]?\d+)?")
 

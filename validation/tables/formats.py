@@ -1,6 +1,7 @@
 """One reader for each ending of a file. None of them loads a pickle."""
 
 import bz2
+import codecs
 import gzip
 import io
 import json
@@ -16,13 +17,12 @@ from typing import IO, Any
 import pandas as pd
 
 from zipf_rhm.errors import InputError
-from zipf_rhm.validation.tables.limits import LIMITS, require_within
 from zipf_rhm.validation.tables.names import size_rank
+from zipf_rhm.validation.tables.refusals import LIMITS, require_within
 from zipf_rhm.validation.tables.text import HeaderScore, from_sheets, from_text
 
 NOT_BLANK = re.compile(r"\S")
 PICKLES = (".pkl", ".pickle", ".h5", ".hdf", ".hdf5", ".pt", ".pth", ".joblib")
-WORKBOOKS = {".xlsx": "openpyxl", ".xlsm": "openpyxl", ".xls": "xlrd", ".xlsb": "pyxlsb", ".ods": "odfpy"}
 
 
 def open_zipped(path: Path) -> IO[bytes]:
@@ -44,8 +44,10 @@ COMPRESSED: dict[str, Callable[[Path], Any]] = {
 
 def read_text(path: Path) -> str:
     opener = COMPRESSED.get(path.suffix.lower(), partial(open, mode="rb"))
-    with io.TextIOWrapper(opener(path), encoding="utf-8-sig") as file:
-        text = file.read(LIMITS["bytes"] + 1)
+    with opener(path) as file:
+        # Excel's "Unicode Text" and PowerShell's > write UTF-16, and declare it in the first two bytes.
+        wide = file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        text = io.TextIOWrapper(file, "utf-16" if wide else "utf-8-sig").read(LIMITS["bytes"] + 1)
     require_within("bytes", len(text))
     return text
 
@@ -96,26 +98,20 @@ def from_object(data: dict[str, Any]) -> pd.DataFrame:
     )
 
 
-def read_html(path: Path) -> pd.DataFrame:
-    """The longest table of the page."""
-    return max(pd.read_html(path, flavor="lxml", thousands=""), key=len)
+def read_sheets(path: Path) -> dict[Any, pd.DataFrame]:
+    return pd.read_excel(path, None, header=None, dtype=object, keep_default_na=False, na_values=[""])
 
 
 # The reader, and the package that it needs.
 READERS: dict[str, tuple[Callable[[Path], Any], str]] = {
-    ".json": (read_json, ""),
-    ".jsonl": (read_json, ""),
-    ".ndjson": (read_json, ""),
-    ".parquet": (pd.read_parquet, "pyarrow"),
-    ".pq": (pd.read_parquet, "pyarrow"),
+    **dict.fromkeys((".json", ".jsonl", ".ndjson"), (read_json, "")),
+    **dict.fromkeys((".xlsx", ".xlsm"), (read_sheets, "openpyxl")),
+    ".xls": (read_sheets, "xlrd"),
+    ".ods": (read_sheets, "odfpy"),
+    **dict.fromkeys((".parquet", ".pq"), (pd.read_parquet, "pyarrow")),
     ".feather": (pd.read_feather, "pyarrow"),
-    ".arrow": (pd.read_feather, "pyarrow"),
-    ".orc": (pd.read_orc, "pyarrow"),
     ".dta": (pd.read_stata, ""),
-    ".sas7bdat": (partial(pd.read_sas, encoding="infer"), ""),
-    ".sav": (pd.read_spss, "pyreadstat"),
     ".xml": (partial(pd.read_xml, parser="etree"), ""),
-    ".html": (read_html, "lxml"),
 }
 
 
@@ -131,9 +127,6 @@ def read_file(path: Path, score: HeaderScore, notes: list[str]) -> pd.DataFrame:
             f"{path} is not opened, since a {ending} file can run code: save the table as CSV or Parquet."
         )
     read, package = READERS.get(ending, (read_text, ""))
-    if ending in WORKBOOKS:
-        read = partial(pd.read_excel, sheet_name=None, header=None, dtype=object, keep_default_na=False)
-        read, package = partial(read, na_values=[""]), WORKBOOKS[ending]
     try:
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # about a workbook's styles
             content = read(path)
@@ -145,7 +138,7 @@ def read_file(path: Path, score: HeaderScore, notes: list[str]) -> pd.DataFrame:
         ) from None
     except UnicodeDecodeError:
         raise InputError(
-            f"{path} is not UTF-8 text: save it as 'CSV UTF-8', or give it the ending of its format."
+            f"{path} is not UTF-8 text: save it as 'CSV UTF-8', or as one of {', '.join(READERS)}."
         ) from None
     except Exception as error:  # each library has its own exceptions for a damaged file
         reason = str(error).strip().partition("\n")[0][:200]

@@ -15,10 +15,9 @@ from zipf_rhm.validation.tables import names
 from zipf_rhm.validation.tables.cells import holds_numbers, is_fractional, is_measured, parse_column
 from zipf_rhm.validation.tables.columns import Columns
 from zipf_rhm.validation.tables.factors import Factor, Grouping, count_within
-from zipf_rhm.validation.tables.influence import find_confounders, separates_curves
-from zipf_rhm.validation.tables.limits import require_within
-from zipf_rhm.validation.tables.messages import listing, name_rows
+from zipf_rhm.validation.tables.influence import find_confounders
 from zipf_rhm.validation.tables.models import LISTED_LAWS
+from zipf_rhm.validation.tables.refusals import listing, name_rows, require_within
 
 LAW_COLUMNS = tuple(name for name in RHM.COLUMNS if name not in SIZES)
 OUTCOMES = COLUMNS[COLUMNS.index("seed") + 1 :]
@@ -43,7 +42,11 @@ def group_runs(
         for name, column in named.items()
     }
     others = {
-        name: Factor.of(table[name], rows, numeric=names.is_scale(name) or names.mentions(name, names.TUNING))
+        name: Factor.of(
+            table[name],
+            rows,
+            numeric=names.is_scale(name) or names.mentions(name, names.TUNING, names.CONDITION),
+        )
         for name in columns.others
         if not is_outcome(table[name])
     }
@@ -59,11 +62,6 @@ def group_runs(
 
     loose = {name: factor for name, factor in (factors | others).items() if found.varying(factor).any()}
     require_distinct_runs(found, loose, table.index[rows], columns, notes)
-    for name, factor in loose.items():
-        if separates_curves(name, factor, found):
-            notes.append(f"{name!r} separates curves, since their errors differ by it.")
-            found.split(name, factor)
-            require_within("curves", int(found.curve.max()) + 1)
 
     # Listed laws leave a and layer empty, and our own runs leave empty what does not apply to them.
     optional = set(named if own else LAW_COLUMNS if named.keys() & set(LISTED_LAWS) else ())
@@ -93,8 +91,10 @@ def require_numeric_grammar(table: pd.DataFrame, columns: Columns) -> None:
 def is_outcome(column: "pd.Series[Any]") -> bool:
     """Whether it records what came of a run, and so cannot be the cause of its error."""
     name = str(column.name)
-    if name in OUTCOMES or names.mentions(name, names.BOOKKEEPING, "per"):
+    if name in OUTCOMES or names.mentions(name, names.BOOKKEEPING):
         return True
+    if names.mentions(name, names.MODEL_SIZE) and not names.mentions(name, names.MEASURE, "norm"):
+        return False
     metric = names.mentions(name, f"{names.MEASURE}$", "norm", names.AVERAGE) or " - " in name
     if not (metric or (names.is_spread(name) and is_fractional(column))):
         return False
@@ -133,7 +133,11 @@ def require_distinct_runs(
         name
         for name, factor in loose.items()
         if differing[name].any()
-        and (names.is_scale(name) or names.mentions(name, names.TUNING) or found.in_blocks(factor))
+        and (
+            names.is_scale(name)
+            or names.mentions(name, names.TUNING, names.CONDITION)
+            or found.in_blocks(factor)
+        )
     ]
     first = point[differing[suspects[0]][point] if suspects else repeated][0]
     rows = name_rows(origins[point == first])

@@ -1,58 +1,40 @@
-"""What a column that changes within a curve does to its error. The thresholds are heuristic."""
+"""Whether a column that changes along a curve may be what moves its error. The thresholds are heuristic."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from zipf_rhm.arrays import FloatArray, IntArray
 from zipf_rhm.validation.tables import names
 from zipf_rhm.validation.tables.columns import Columns
 from zipf_rhm.validation.tables.factors import Factor, Grouping
-from zipf_rhm.validation.tables.messages import listing
+from zipf_rhm.validation.tables.refusals import listing
 
-Test = Callable[[FloatArray, FloatArray, IntArray, FloatArray], bool]
-
+LEAST_CORRELATION = 0.8  # between the ranks of a column and of the size
 DEGREE = 3  # of the polynomial in ln P that stands for any smooth curve
 LEAST_SCATTER = 0.003  # in ln(error): below it, the curve is smooth already
 LARGEST_REMAINDER = 0.2  # of the squared scatter
 LEAST_F = 20
 
 
-def separates_curves(name: str, factor: Factor, found: Grouping) -> bool:
-    """Whether the values of `factor` make curves that cover the same range of sizes at different heights."""
-    if names.is_counter(name) or names.is_called(name, names.RUN) or not found.in_blocks(factor):
-        return False
-    sizes, errors, codes = found.runs["P"].to_numpy(), found.runs["error"].to_numpy(), factor.codes
-    return any(
-        not rises_or_falls(sizes[i], codes[i]) and explains_scatter(sizes[i], errors[i], codes[i])
-        for i in found.members()
-    )
-
-
 def find_confounders(
     found: Grouping, loose: dict[str, Factor], columns: Columns, notes: list[str]
 ) -> list[tuple[str, ...]]:
-    """For each curve, the columns whose effect would pass for that of the size. Notes name the others."""
+    """For each curve, the columns whose effect would pass for that of the size. A note names the others."""
     sizes, errors, members = found.runs["P"].to_numpy(), found.runs["error"].to_numpy(), found.members()
     confounders: list[tuple[str, ...]] = [() for _ in members]
     mixed, unused = list[str](), list[str]()
     for name, factor in loose.items():
-        varying, values, blocks = (
-            np.flatnonzero(found.varying(factor)),
-            factor.numbers,
-            found.in_blocks(factor),
-        )
-        # Steps count the work done, and text that differs in every row is the name of a run.
-        naming = name not in columns.labels and not blocks and np.isnan(values).all()
-        if names.is_counter(name) or names.is_called(name, names.RUN) or naming:
+        if not names.is_scale(name) and (names.is_counter(name) or names.is_called(name, names.RUN)):
             continue
-        test = confounding_test(name, columns, blocks=blocks, whole=not np.nansum(np.modf(values)[0]))
-        hits = [n for n in varying if test(sizes[i := members[n]], errors[i], factor.codes[i], values[i])]
-        for n in hits:
-            confounders[n] += (name,)
-        if len(varying) and not hits and not names.is_scale(name):
+        values, blocks = factor.numbers, found.in_blocks(factor)
+        for n in np.flatnonzero(found.varying(factor)):
+            i = members[n]
+            if confounds(name, columns, sizes[i], errors[i], values[i], factor.codes[i] if blocks else None):
+                confounders[n] += (name,)
+        if not any(name in own for own in confounders):
             (mixed if blocks else unused).append(name)
     if mixed:
         notes.append(f"Rows that differ in {listing(mixed)} share a curve: --by would separate them.")
@@ -61,25 +43,35 @@ def find_confounders(
     return confounders
 
 
-def confounding_test(name: str, columns: Columns, *, blocks: bool, whole: bool) -> Test:
-    """`blocks` says that each value holds several sizes, and `whole` that the values are whole numbers."""
+def confounds(
+    name: str,
+    columns: Columns,
+    sizes: FloatArray,
+    errors: FloatArray,
+    values: FloatArray,
+    blocks: IntArray | None,
+) -> bool:
+    """`values` are NaN for text. `blocks` are the codes, if each value is held for several sizes."""
+    # N is the usual letter for the size of a model, as well as for that of its data.
     if name in columns.labels or names.mentions(name, names.MODEL_SIZE, "^n$"):
-        return lambda sizes, errors, codes, values: True
+        return True
+    if names.words(name).endswith(f" {names.words(columns.size)}") and names.mentions(name, names.LOGARITHM):
+        return False
     if names.is_scale(name):
         # Tokens, sentences and FLOPs in a fixed ratio are one quantity in several units.
-        one_kind = not names.mentions(columns.size, names.MODEL_SIZE, "^n$") or names.mentions(
-            name, names.COMPUTE
-        )
-        return lambda sizes, errors, codes, values: not (one_kind and is_proportional(sizes, values))
-    # A learning rate may follow a schedule, and fractions that differ from run to run are results.
-    if names.mentions(name, names.TUNING) or name in columns.settings or not (blocks or whole):
-        return lambda sizes, errors, codes, values: False
-    if blocks:
-        return lambda sizes, errors, codes, values: explains_scatter(sizes, errors, codes)
-    # A steady function of the size would only stand in for the curve's own bend.
-    return lambda sizes, errors, codes, values: (
-        not rises_or_falls(sizes, codes) and explains_scatter(sizes, errors, values)
-    )
+        of_model = names.mentions(columns.size, names.MODEL_SIZE, "^n$")
+        one_kind = not of_model or names.mentions(name, names.COMPUTE, "frac|fraction")
+        return not (one_kind and is_proportional(sizes, values))
+    if blocks is not None and explains_scatter(sizes, errors, blocks):
+        return True
+    # A learning rate follows its schedule, or is tuned for each size.
+    if names.mentions(name, names.TUNING, names.INCIDENTAL) or np.isnan(values).all():
+        return False
+    # What differs between all the repeats of a size came of the runs.
+    if len(np.unique(sizes)) < len(sizes) == len(np.unique(values)):
+        return False
+    ranks = pd.DataFrame({"size": sizes, "value": values}).corr("spearman").to_numpy()
+    return bool(abs(ranks[0, 1]) > LEAST_CORRELATION) or explains_scatter(sizes, errors, values)
 
 
 def explains_scatter(sizes: FloatArray, errors: FloatArray, values: NDArray[Any]) -> bool:
@@ -111,12 +103,6 @@ def explains_scatter(sizes: FloatArray, errors: FloatArray, values: NDArray[Any]
 
 def squared_residuals(design: FloatArray, y: FloatArray) -> float:
     return float(np.sum((y - design @ np.linalg.lstsq(design, y)[0]) ** 2))
-
-
-def rises_or_falls(sizes: FloatArray, codes: NDArray[Any]) -> bool:
-    """Whether the values move one way as the size grows, so that each holds a range of sizes to itself."""
-    steps = np.diff(codes[np.argsort(sizes, kind="stable")])
-    return bool((steps >= 0).all() or (steps <= 0).all())
 
 
 def is_proportional(sizes: FloatArray, values: FloatArray) -> bool:

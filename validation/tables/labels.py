@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from typing import Any
 
-from zipf_rhm.empirics.settings import TRAINER_VERSION
 from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.validation.measured import UNNAMED, Family, Group, GroupValue
 from zipf_rhm.validation.tables.models import LISTED_LAWS, RECIPE
@@ -34,7 +33,7 @@ def traits_of(groups: Sequence[Group], defaults: Sequence[dict[str, Any]]) -> li
         if own.get("fingerprint") is None and "trainer_version" in own:
             own["network"], _, own["fingerprint"] = str(own.get("network")).partition("#")
     numbers = [n for n in RECIPE if n in traits[0] and not any(isinstance(t[n], str) for t in traits)]
-    numbers = [name for name in numbers if name not in FOLLOWERS]
+    numbers = [name for name in (*numbers, "precision") if name in traits[0] and name not in FOLLOWERS]
     for members in peers(traits, ("m", *FOLLOWERS, *numbers)):
         for name in numbers:
             scale_setting([traits[i] for i in members], name, [defaults[i].get(name) for i in members])
@@ -52,8 +51,10 @@ def traits_of(groups: Sequence[Group], defaults: Sequence[dict[str, Any]]) -> li
 def scale_setting(alike: list[Traits], name: str, defaults: list[Any]) -> None:
     """A setting is the same at every m if it has one value, is the default, or is in proportion to m."""
     at_default = [own[name] == default for own, default in zip(alike, defaults, strict=True)]
-    values: list[tuple[Any, Any]] = [(own[name], own.get("m")) for own in alike]
-    ratios = {value / m if value and isinstance(m, int) and m else None for value, m in values}
+    values = [(own[name], own.get("m")) for own in alike]
+    ratios = {
+        v / m if isinstance(v, int | float) and isinstance(m, int) and v * m else None for v, m in values
+    }
     if not all(at_default) and None not in ratios and len(ratios) == 1 < len({m for _, m in values}):
         for own in alike:
             own[name] = f"{next(iter(ratios)):g} m"
@@ -102,11 +103,8 @@ def telling_columns(groups: Sequence[Group], traits: Sequence[Traits]) -> list[s
 
     varying = [name for name in traits[0] if count(traits, name) > 1]
     varying = [name for name in varying if name not in groups[0] or count(groups, name) > 1]
-    converged = [group for group in groups if group.get("protocol") == "converged"]
-    if any(group.get("trainer_version") not in (None, TRAINER_VERSION) for group in converged):
-        # An earlier trainer had other defaults for these settings, which followed from the causes.
-        changed, causes = ("rate", "precision", "test_size"), ("L", "network", "protocol", "trainer_version")
-        return [n for n in varying if n not in changed or count(traits, *causes, n) > count(traits, *causes)]
+    if count(traits, "protocol", "trainer_version") == count(traits, "protocol"):
+        return [name for name in varying if name != "trainer_version"]
     return varying
 
 

@@ -1,14 +1,15 @@
-"""Tables that keep their sizes or their metrics elsewhere than in columns, turned so that they do."""
+"""Tables that are laid out otherwise than with one full row for each run, turned so that they are."""
 
 import re
 
 import numpy as np
 import pandas as pd
 
+from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.validation.tables import names
 from zipf_rhm.validation.tables.cells import holds_numbers, numbers_in
 from zipf_rhm.validation.tables.columns import Wanted
-from zipf_rhm.validation.tables.limits import require_shape
+from zipf_rhm.validation.tables.refusals import require_shape
 
 LEAST_SIZES = 3
 
@@ -49,3 +50,14 @@ def with_metrics_across(table: pd.DataFrame, wanted: Wanted) -> pd.DataFrame:
     spread = {metric: table[values[0]].where(codes == i) for i, metric in enumerate(metrics)}
     rest = table.drop(columns=[keys[0], values[0]])
     return pd.concat([rest, pd.DataFrame(spread).drop(columns=rest.columns, errors="ignore")], axis=1)
+
+
+def with_merged_cells_filled(table: pd.DataFrame, wanted: Wanted, notes: list[str]) -> pd.DataFrame:
+    """A sheet that merges the cells of a name or a setting holds it only in the first row of each block."""
+    for name in [] if "stopped_by" in table else table.columns:
+        if names.is_called(name, names.LABEL) or names.is_scale(name) or name in (*wanted.by, *RHM.COLUMNS):
+            filled = table[name].notna().to_numpy()
+            if filled[0] and not filled[-1] and not (filled[1:] & filled[:-1]).any():
+                notes.append(f"Empty cells of {name!r} are read as the one above, as merged cells are.")
+                table = table.assign(**{name: table[name].ffill()})
+    return table

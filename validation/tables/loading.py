@@ -13,7 +13,7 @@ from zipf_rhm.empirics.sweeps.storage import TABLE, RunFolder, table_row
 from zipf_rhm.errors import InputError
 from zipf_rhm.files import StrPath
 from zipf_rhm.validation.tables.formats import numbered, read_file
-from zipf_rhm.validation.tables.limits import require_shape
+from zipf_rhm.validation.tables.refusals import require_shape
 from zipf_rhm.validation.tables.text import HeaderScore, column_names
 
 Source = StrPath | pd.DataFrame | Mapping[str, Any] | ArrayLike
@@ -24,8 +24,9 @@ HISTORY = "history"
 def load_table(source: Source, score: HeaderScore, notes: list[str]) -> pd.DataFrame:
     """Whatever is skipped is added to `notes`."""
     if isinstance(source, str | os.PathLike):
-        if ((path := Path(source).expanduser()) / "records").is_dir():
-            return from_run_folder(path)
+        if records := RunFolder(path := Path(source).expanduser()).read():
+            rows = [table_row(record) | {HISTORY: record.history} for record in records.values()]
+            return pd.DataFrame(rows, index=pd.Index(list(records), name="run")).sort_values(["P", "seed"])
         table = read_file(path / TABLE if path.is_dir() else path, score, notes)
     elif isinstance(source, pd.DataFrame | pd.Series | Mapping) or holds_records(source):
         try:
@@ -66,13 +67,6 @@ def flattened(table: pd.DataFrame) -> pd.DataFrame:
             parts.append(column.map(str, na_action="ignore") if lists else column)
     flat = pd.DataFrame({i: part.array for i, part in enumerate(parts)}, index=table.index, copy=False)
     return flat.set_axis(column_names(part.name for part in parts), axis=1)
-
-
-def from_run_folder(path: Path) -> pd.DataFrame:
-    if not (records := RunFolder(path).read()):
-        raise InputError(f"{path} holds no runs in records/: give the folder that a sweep wrote.")
-    rows = [table_row(record) | {HISTORY: record.history} for record in records.values()]
-    return pd.DataFrame(rows, index=pd.Index(list(records), name="run")).sort_values(["P", "seed"])
 
 
 def from_arrays(sizes: Any, errors: ArrayLike, size_axis: int | None) -> pd.DataFrame:

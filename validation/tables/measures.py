@@ -9,17 +9,18 @@ import pandas as pd
 from zipf_rhm.errors import InputError
 from zipf_rhm.validation.tables import names
 from zipf_rhm.validation.tables.cells import holds_numbers, is_measured, numbers_in, sample
-from zipf_rhm.validation.tables.messages import listing
+from zipf_rhm.validation.tables.refusals import listing
 
 # Heuristic: an error bar is at most this share of its value.
 LARGEST_BAR = 0.3
 
 
 def may_be_result(name: str) -> bool:
-    known = (names.BOOKKEEPING, names.STEP, names.EPOCH, names.COMPUTE, names.MODEL_SIZE, names.TUNING)
     metric = names.split_chart_name(name)[1]
     # 'width 64' and 'lr=0.1' head the curves of a wide table.
-    other = names.mentions(metric, *known) and not any(map(str.isdigit, names.words(metric).split()))
+    other = names.mentions(metric, names.OTHER_SETTING) and not any(
+        map(str.isdigit, names.words(metric).split())
+    )
     other |= names.is_data_size(metric) or names.is_called(metric, f"{names.SEED}|{names.RUN}")
     return not other and not names.is_spread(name) and not name.startswith("Unnamed")
 

@@ -77,12 +77,9 @@ def default_recipe(rhm: RHM | None, group: Group) -> dict[str, Any]:
     except InputError:
         return {}
     fixed = {name: value for name, value in plain.items() if name in ("network", "step_budget", *choices)}
-    return scaled | {"width": chosen["width"]} | fixed
-
-
-def changed_settings(group: Group, defaults: dict[str, Any]) -> Group:
-    return {
-        name: group[name]
-        for name in RECIPE
-        if name != "fingerprint" and group.get(name) not in (None, defaults.get(name))
-    }
+    defaults = scaled | {"width": chosen["width"]} | fixed
+    defaults["precision"] = resolve({"protocol": group.get("protocol")})["precision"]
+    if (group.get("trainer_version"), group.get("protocol")) == (1, "converged"):
+        rate = (0.5 if rhm.L <= 2 else 0.15) if group.get("network") in ("cnn", "fcn") else 3e-3
+        return defaults | {"rate": rate, "precision": "float32", "test_size": 2_000_000}
+    return defaults

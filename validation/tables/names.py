@@ -25,7 +25,7 @@ LABEL = (
     r"(model|method|learner|algorithm|arch|architecture|optimizer|dataset|task|domain|curve|series|group)"
     r"(name)?"
 )
-RUN = r"(run|experiment|mlflowrun)?(name|id|uuid)|run|experiment|version"
+RUN = r"(run|experiment|mlflowrun)?(name|id|uuid)|run|experiment|version|number"
 STATUS = r"(run)?(state|status)"
 METRIC_KEY = r"key|tag|variable|metric(name|key)?"
 BARE_ERROR = r"err|errors?"
@@ -42,7 +42,8 @@ VAGUE_SCORE = "scores?|likelihood|loglik|logprob|neg"
 MEASURE = rf"({ERROR}|{SCORE}|{VAGUE_SCORE})\d*"
 SPREAD = (
     r"std|stdev|stddev|sd|se|sem|stderr|sigma|var|variance|deviation|standard|ci\d*|iqr|[xy]err|bars?|errorbars?"
-    rf"|unc|uncertainty|dy|pm|min|max|lo|hi|low|high|lower|upper|[pq]\d+|({ERROR}|{SCORE}|mean|y) err"
+    rf"|unc|uncertainty|^delta$|margin$|dy|pm|min|max|lo|hi|low|high|lower|upper|[pq]\d+"
+    rf"|({ERROR}|{SCORE}|mean|y) err"
 )
 AVERAGE = "mean|avg|average|median"
 TRAINING = "train|training"
@@ -58,11 +59,20 @@ MODEL_SIZE = (
     "n?params?|parameters?|weights|width|depth|layers|hidden|dim|dmodel|d model|heads|neurons|units|channels"
     "|capacity|(model|network|net) (size|scale)"
 )
-TUNING = "lr|learning rate|dropout|decay|wd|momentum|temperature|noise|batch"
+TUNING = "lr|learning rate|^rate$|dropout|decay|wd|momentum|batch|warmup"
+CONDITION = "temperature|noise"
+LOGARITHM = r"log2|log10|^ln \w+|^log (?!loss|lik|prob|perp|ppl|reg)\w+|log$"
 BOOKKEEPING = (
     "time|runtime|walltime|timestamp|seconds|secs?|minutes|hours|duration|elapsed|date|created|updated"
-    "|memory|throughput|unnamed|^index$|^history$"
+    "|memory|throughput|unnamed|^index$|^history$|wall|per (s|second|step|iter)"
 )
+# What changes from run to run, and has no bearing on the error.
+INCIDENTAL = (
+    "id|idx|pid|job|uuid|uri|url|path|checkpoint|ckpt|notes?|comments?|gpus?|mem|cost|usd|energy|latency"
+    "|^count$|seeds|runs|trials|folds|repeats|(n|num) (test|val|eval)|(test|val|eval) size"
+    "|pred|predicted|prediction|fit|fitted|theory|baseline|chance|bound|residual|gap"
+)
+OTHER_SETTING = f"{STEP}|{EPOCH}|{COMPUTE}|{MODEL_SIZE}|{TUNING}|{CONDITION}|{BOOKKEEPING}"
 
 
 @lru_cache(maxsize=4096)

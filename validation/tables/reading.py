@@ -18,10 +18,15 @@ from zipf_rhm.validation.tables import names
 from zipf_rhm.validation.tables.columns import EXCESS, LOSSES, Columns, Wanted, identify
 from zipf_rhm.validation.tables.curves import build_curves
 from zipf_rhm.validation.tables.grouping import group_runs
-from zipf_rhm.validation.tables.layouts import with_metrics_across, with_sizes_down
+from zipf_rhm.validation.tables.layouts import with_merged_cells_filled, with_metrics_across, with_sizes_down
 from zipf_rhm.validation.tables.loading import Source, from_arrays, load_table
-from zipf_rhm.validation.tables.messages import listing
-from zipf_rhm.validation.tables.rows import Where, filtered, without_summaries, without_unfinished
+from zipf_rhm.validation.tables.refusals import listing
+from zipf_rhm.validation.tables.rows import (
+    Where,
+    filtered,
+    without_summaries,
+    without_unfinished,
+)
 from zipf_rhm.validation.tables.runs import last_token_rows, measured_runs
 
 Names = str | Sequence[str] | None
@@ -83,7 +88,8 @@ def read_curves(data: Source, errors: ArrayLike | None = None, **options: Unpack
     wanted = as_wanted(given)
 
     if errors is None:
-        table = with_sizes_down(load_table(data, wanted.score_header, notes), wanted, notes)
+        table = with_merged_cells_filled(load_table(data, wanted.score_header, notes), wanted, notes)
+        table = with_sizes_down(table, wanted, notes)
     else:
         table = from_arrays(data, errors, size_axis)
     table = filtered(table, where, notes)

@@ -15,7 +15,7 @@ from zipf_rhm.errors import InputError
 from zipf_rhm.validation.tables import names
 from zipf_rhm.validation.tables.cells import cells_matching, numbers_in, sample
 from zipf_rhm.validation.tables.columns import Columns, find_column
-from zipf_rhm.validation.tables.messages import listing, name_rows
+from zipf_rhm.validation.tables.refusals import listing, name_rows
 
 Where = str | Sequence[str] | Mapping[str, Any]
 

@@ -12,7 +12,7 @@ from zipf_rhm.validation.measured import LARGEST
 from zipf_rhm.validation.tables import names
 from zipf_rhm.validation.tables.cells import cells_matching, decimal_marks, numbers_in, parse_column, sample
 from zipf_rhm.validation.tables.columns import LAST_TOKEN, LOSSES, Columns
-from zipf_rhm.validation.tables.messages import listing, name_rows, refuse_cells
+from zipf_rhm.validation.tables.refusals import listing, name_rows, refuse_cells
 
 
 def measured_runs(table: pd.DataFrame, columns: Columns, notes: list[str]) -> pd.DataFrame:

@@ -11,8 +11,7 @@ from typing import Any
 import pandas as pd
 
 from zipf_rhm.errors import InputError
-from zipf_rhm.validation.tables.limits import LIMITS, require_shape
-from zipf_rhm.validation.tables.messages import name_rows
+from zipf_rhm.validation.tables.refusals import LIMITS, name_rows, require_shape
 
 # How many of the size and the error are among some names.
 HeaderScore = Callable[[Sequence[str]], int]
@@ -85,10 +84,26 @@ def from_text(text: str, score: HeaderScore, notes: list[str]) -> pd.DataFrame:
         raise InputError(f"the file is not a table ({str(error).strip()}): check its quotes.") from None
 
 
+def with_one_header_line(lines: list[str]) -> list[str]:
+    """After groupby().agg(), pandas writes a line for each level of the columns, and one for the index."""
+    rows = list(csv.reader(lines[:3]))
+    if len(rows) < 3 or len({len(row) for row in rows}) > 1 or len(rows[0]) < 2:
+        return lines
+    # The index has the first columns. Above it stand only the names of the levels.
+    index = list(filter(None, rows[2]))
+    if not index or rows[2][: len(index)] != index or any(name[0].isdigit() for name in index):
+        return lines
+    levels = [row[len(index) :] for row in rows[:2]]
+    if not levels[0] or not all(map(all, levels)):
+        return lines
+    csv.writer(header := io.StringIO()).writerow([*index, *map(" ".join, zip(*levels, strict=True))])
+    return ["", "", header.getvalue().rstrip(), *lines[3:]]
+
+
 def parse_text(text: str, score: HeaderScore, notes: list[str]) -> pd.DataFrame:
     text = text.replace("\0", "").rstrip("\x1a")
     require_shape(text.count("\n") // 2, 1)  # before it is split; every other line may be empty
-    lines = text.split("\n")
+    lines = with_one_header_line(text.split("\n"))
     first, header, separator = find_header(lines, score)
     body = lines[first + 1 :]
     require_shape(len(body) - body.count(""), len(header))

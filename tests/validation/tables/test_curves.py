@@ -38,7 +38,6 @@ def test_only_curves_of_one_recipe_are_a_family():
         "m = 8, width = 16, loss_target = 0.3",
         "m = 60",
     ]
-    assert [curve.settings for curve in curves] == [{}, {}, {"width": 16, "loss_target": 0.3}, {}]
 
 
 @pytest.mark.parametrize(
@@ -97,7 +96,6 @@ def test_a_run_that_did_not_fit_its_data_is_marked_and_named():
 def test_a_run_with_a_fixed_budget_need_not_fit_its_data():
     (curve,) = read(runs(4, steps=50).assign(stopped_by="step_budget", train_error=0.3)).curves
     assert curve.usable.all()
-    assert curve.settings == {"step_budget": 50}
 
 
 def test_rows_of_an_older_table_join_their_curve():
@@ -155,3 +153,27 @@ def test_a_folder_gives_errors_by_rank_and_histories(tmp_path):
     ]
     assert curve.history.step.tolist() == [0, 10, 0, 20]
     assert curve.grammar_seeds == (7,)
+
+
+def test_the_defaults_of_release_0_1_0_stay_out_of_labels():
+    def old(m, L=2, **options):
+        given = {"rate": 0.5 if L == 2 else 0.15, "precision": "float32", "test_size": 2e6} | options
+        return runs(m, model={"L": L}, columns={"trainer_version": 1}, **given)
+
+    def labels(*tables):
+        return sorted(curve.label for curve in read(*tables).curves)
+
+    assert labels(old(4), old(4, L=3), old(5, rate=0.1)) == [
+        "m = 4, L = 2",
+        "m = 4, L = 3",
+        "m = 5, L = 2, rate = 0.1",
+    ]
+    assert labels(old(4), runs(4), runs(4, precision="float64")) == [
+        "float64, trainer_version = 2",
+        "trainer_version = 1",
+        "trainer_version = 2",
+    ]
+    assert labels(runs(4), runs(4, protocol="paper", columns={"trainer_version": 1})) == [
+        "converged",
+        "paper",
+    ]

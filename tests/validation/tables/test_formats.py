@@ -1,13 +1,15 @@
 import json
 import pickle
+import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from zipf_rhm import InputError, validation
-from zipf_rhm.validation.tables import limits
+from zipf_rhm.validation.tables import refusals
 
 
 def same(reading, frame):
@@ -47,20 +49,22 @@ WRITERS = {
     "commas.dat": lambda frame, path: np.savetxt(path, frame, header="P error", delimiter=","),
     "spaces.dat": lambda frame, path: np.savetxt(path, frame, header="train size, test error"),
     "aligned.txt": lambda frame, path: path.write_text(frame.to_string(index=False)),
-}
-OPTIONAL = {
-    "t.parquet": ("pyarrow", lambda frame, path: frame.set_index("P").to_parquet(path)),
-    "t.feather": ("pyarrow", pd.DataFrame.to_feather),
-    "t.ods": ("odf", pd.DataFrame.to_excel),
-    "t.html": ("lxml", pd.DataFrame.to_html),
+    "unicode.txt": lambda frame, path: frame.to_csv(path, sep="\t", encoding="utf-16", lineterminator="\r\n"),
+    "big_endian.csv": lambda frame, path: path.write_text("\ufeff" + frame.to_csv(), encoding="utf-16-be"),
+    "agg.csv": lambda frame, path: pd.concat([frame] * 2).groupby("P").agg(["mean", "std"]).to_csv(path),
+    "t.parquet": lambda frame, path: frame.set_index("P").to_parquet(path),
+    "t.feather": pd.DataFrame.to_feather,
+    "t.ods": pd.DataFrame.to_excel,
+    # No library that is still kept writes this format, so the file is one that xlwt made from `frame`.
+    "t.xls": lambda frame, path: shutil.copy(Path(__file__).with_name("curve.xls"), path),
 }
 
 
-@pytest.mark.parametrize("name", [*WRITERS, *OPTIONAL])
+@pytest.mark.parametrize("name", WRITERS)
 def test_each_format_gives_the_same_curve(frame, tmp_path, name):
-    if name in OPTIONAL:
-        pytest.importorskip(OPTIONAL[name][0])
-    (WRITERS.get(name) or OPTIONAL[name][1])(frame, tmp_path / name)
+    if name == "t.feather":
+        pytest.importorskip("pyarrow")
+    WRITERS[name](frame, tmp_path / name)
     assert same(validation.read_curves(tmp_path / name), frame)
 
 
@@ -98,7 +102,7 @@ def test_a_damaged_file_is_refused_by_name(table, name):
 
 def test_the_limit_on_bytes_applies_after_unpacking(frame, tmp_path, monkeypatch):
     pd.concat([frame] * 100).to_csv(path := tmp_path / "t.csv.gz")
-    monkeypatch.setitem(limits.LIMITS, "bytes", 1000)
+    monkeypatch.setitem(refusals.LIMITS, "bytes", 1000)
     assert path.stat().st_size < 1000
     with pytest.raises(InputError, match="limit of 1,000 bytes"):
         validation.read_curves(path)
@@ -128,3 +132,18 @@ def test_masked_entries_are_named_and_left_out():
     reading = validation.read_curves(np.ma.masked_equal([10, 20, 40], 20), [0.4, 9, 0.1])
     assert reading.curves[0].sizes.tolist() == [10, 40]
     assert "entry 1" in reading.notes[0]
+
+
+def test_merged_cells_name_every_row_of_their_block(frame, tmp_path):
+    runs = pd.concat(
+        frame.assign(model=name, error=n * frame.error) for n, name in enumerate(["cnn", "mlp"], 1)
+    )
+    runs.set_index(["model", "P"]).to_excel(path := tmp_path / "t.xlsx")
+    assert [(c.label, len(c.sizes)) for c in validation.read_curves(path).curves] == [("cnn", 7), ("mlp", 7)]
+    assert same(validation.read_curves(path, where="model=cnn"), frame)
+
+
+def test_a_folder_gives_its_table_if_it_holds_no_records(frame, tmp_path):
+    (tmp_path / "records").mkdir()
+    frame.to_csv(tmp_path / "runs.csv")
+    assert same(validation.read_curves(tmp_path), frame)

@@ -32,10 +32,12 @@ def test_a_model_that_grows_in_proportion_to_the_data_confounds_either():
     assert validation.read_curves(runs, size="params").curves[0].confounders == ("tokens",)
 
 
-@pytest.mark.parametrize("name", ["n_params", "k"])
-def test_models_at_sizes_of_their_own_are_separate_curves(name):
+@pytest.mark.parametrize(("name", "by"), [("n_params", None), ("k", "k")])
+def test_models_at_sizes_of_their_own_are_separate_curves(name, by):
     runs = pd.concat(losses(N, np.geomspace(2 * N, 150 * N, 7), name) for N in (1e7, 1e8, 1e9))
-    curves = validation.read_curves(runs.assign(flops=6 * runs[name] * runs.tokens)).curves
+    if by:
+        assert validation.read_curves(runs).curves[0].confounders == (name,)
+    curves = validation.read_curves(runs.assign(flops=6 * runs[name] * runs.tokens), by=by).curves
     assert [(curve.group[name], len(curve.sizes), curve.confounders) for curve in curves] == [
         (N, 7, ()) for N in (1e7, 1e8, 1e9)
     ]
@@ -79,3 +81,31 @@ def test_the_runs_of_a_tracker_are_curves_unless_a_seed_makes_them_repeats(frame
         "calm-sun",
         "red-fox",
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("experts", 2 ** np.arange(7)),
+        ("seq_len", [128, 128, 256, 256, 512, 512, 512]),
+        ("k", np.geomspace(0.07, 13, 7)),
+        ("label_noise", np.linspace(0.3, 0, 7)),
+        ("L", np.arange(2, 9)),
+        ("tokens_per_param", np.geomspace(5, 90, 7)),
+        ("model_size", ["xs", "s", "m", "l", "xl", "2xl", "3xl"]),
+    ],
+)
+def test_a_quantity_that_moves_steadily_with_the_size_is_a_confounder(frame, name, values):
+    repeated = pd.concat(frame.assign(seed=seed, **{name: values}) for seed in (0, 1))
+    for runs in (frame.assign(**{name: values}), repeated):
+        assert validation.read_curves(runs).curves[0].confounders == (name,)
+
+
+@pytest.mark.parametrize("name", ["job_id", "cost_usd", "wall_s", "log_P", "tokens_per_second", "batch_size"])
+def test_what_only_records_a_run_may_move_with_the_size(frame, name):
+    assert validation.read_curves(frame.assign(**{name: np.log(frame.P)})).curves[0].confounders == ()
+
+
+def test_an_unknown_result_that_differs_between_repeats_is_no_confounder(frame):
+    runs = pd.concat(frame.assign(seed=seed, sharpness=frame.P * (1 + seed / 9)) for seed in (0, 1))
+    assert validation.read_curves(runs).curves[0].confounders == ()

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from zipf_rhm import RHM, InputError, validation
-from zipf_rhm.validation.tables import limits
+from zipf_rhm.validation.tables import refusals
 from zipf_rhm.validation.tables.cells import parse_column
 
 SIZES, ERRORS = [100, 2500, 10_000, 1_500_000], [0.5, 0.125, 0.07, 0.004]
@@ -85,6 +85,8 @@ def test_conversions_are_reported(table):
         ("100,0.5\n1000,0.2\n", "add a header"),
         ("P,remark\n1,good\n", "'P', 'remark'.*--error"),
         ("P,error,loss\n1,2,3\n", "'error', 'loss'.*--error"),
+        ("log_tokens,loss\n2,3\n", "'log_tokens' seems to hold logarithms"),
+        ("n,log10(error)\n2,3\n", "seems to hold logarithms.*--error"),
         ("n,P,error\n1,2,3\n", "'n', 'P'.*--size"),
         ("P,error,error\n1,2,3\n", r"'error', 'error \(2\)'"),
         (CLEAN + "7000,about 0.1\n", "'about 0.1' in column 'error', line 6"),
@@ -110,14 +112,14 @@ def test_an_ambiguous_table_is_refused_with_the_cause(table, text, message):
 
 def test_other_encodings_and_missing_files_get_a_remedy(table, tmp_path):
     with pytest.raises(InputError, match="CSV UTF-8"):
-        validation.read_curves(table(CLEAN, encoding="utf-16"))
+        validation.read_curves(table("Größe" + CLEAN, encoding="cp1252"))
     with pytest.raises(InputError, match=r"runs\.csv does not exist"):
         validation.read_curves(tmp_path)
 
 
 @pytest.mark.parametrize(("limit", "value"), [("rows", 3), ("bytes", 20), ("columns", 1), ("cells", 7)])
 def test_limits_are_enforced(table, monkeypatch, limit, value):
-    monkeypatch.setitem(limits.LIMITS, limit, value)
+    monkeypatch.setitem(refusals.LIMITS, limit, value)
     with pytest.raises(InputError, match="limit"):
         validation.read_curves(table(CLEAN))
 

@@ -1,4 +1,4 @@
-"""Naming rows and columns to the user."""
+"""The limits on a table, and how rows and columns are named to the user."""
 
 from collections.abc import Collection
 from typing import Any
@@ -8,6 +8,25 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from zipf_rhm.errors import InputError
+
+LIMITS = {
+    "bytes": 500_000_000,
+    "rows": 5_000_000,
+    "columns": 2000,
+    "cells": 100_000_000,
+    "curves": 2000,
+    "pairs of seed and size": 10_000_000,
+}
+
+
+def require_within(unit: str, count: int) -> None:
+    if count > LIMITS[unit]:
+        raise InputError(f"the table is above the limit of {LIMITS[unit]:,} {unit}: split or thin it.")
+
+
+def require_shape(rows: int, columns: int) -> None:
+    for unit, count in (("rows", rows), ("columns", columns), ("cells", rows * columns)):
+        require_within(unit, count)
 
 
 def name_rows(rows: "pd.Index[Any]") -> str:
