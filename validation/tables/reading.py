@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from zipf_rhm.errors import InputError, require_choice
-from zipf_rhm.theory.grammar.hierarchy import Laws, Number
+from zipf_rhm.theory.grammar.hierarchy import LawsByLayer, Number
 from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.validation.measured import MeasuredCurve
 from zipf_rhm.validation.tables import names
@@ -50,7 +50,7 @@ class ReadOptions(TypedDict, total=False):
     L: Number | None
     a: Number | None
     layer: Number | None
-    laws: Laws | None
+    laws: LawsByLayer | None
 
 
 @dataclass(frozen=True)
