@@ -13,8 +13,6 @@ from zipf_rhm.theory.symbolic.growth import Growth
 from zipf_rhm.theory.symbolic.integrals import NumericalIntegral, Piecewise, RemainderKernel
 from zipf_rhm.theory.symbolic.smoothness import FLOAT_DIGITS, MAX_EXACT_ARGUMENT, Range, Smooth, substituted
 
-__all__ = ["EulerMaclaurin", "antiderivative", "euler_maclaurin", "tail_expansion", "tidy"]
-
 MAX_CORRECTIONS = 100
 MAX_TIDIED_TERMS = 20
 

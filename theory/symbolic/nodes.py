@@ -170,7 +170,7 @@ def is_awkward(base: sp.Expr, exponent: sp.Expr) -> bool:
         and MAX_ROOTED_DIGITS < length(base) < math.inf
     ):
         return True
-    return bool(base.is_Rational and abs(exponent) * length(base) > MAX_DIGITS)
+    return bool(abs(exponent) * length(base.as_coeff_Mul(rational=True)[0]) > MAX_DIGITS)
 
 
 def power(base: Any, exponent: Any) -> sp.Expr:

@@ -18,6 +18,7 @@ RANK = sp.Dummy("k", positive=True)
 # Inside a sequence the rank has another symbol, so that a sum can be a constant of another sum's term.
 BOUND_RANK = sp.Dummy("k", positive=True)
 LAST_FLOAT_RANK = 2.0**1000
+MAX_GUARD_BITS = 100_000
 
 
 def sequence(expression: sp.Expr, k: sp.Symbol = RANK) -> sp.Lambda:
@@ -121,7 +122,19 @@ def mp_function(term: sp.Expr) -> Callable[[Any], Any]:
     """The term at an mpmath rank, with its constants at the present precision."""
     template, constants = split_constants(term)
     function, values = compiled(template, len(constants), "mpmath"), list(map(as_mpf, constants))
-    return lambda k: mp.convert(function(k, *values))
+    return guarded(lambda k: mp.convert(function(k, *values)), term)
+
+
+def guarded(function: Callable[[Any], Any], term: sp.Expr) -> Callable[[Any], Any]:
+    """The term's function, with spare bits where a large rank would cancel, as in ln(1 + 1/k)."""
+    if keeps_digits(term.replace(Power, lambda *parts: sp.Pow(*parts, evaluate=False))):
+        return function
+
+    def value(k: Any) -> Any:
+        with mp.extraprec(min(2 * max(mp.mag(k), 0), MAX_GUARD_BITS)):
+            return function(k)
+
+    return value
 
 
 def is_elementary(term: sp.Expr) -> bool:

@@ -31,6 +31,7 @@ from zipf_rhm.theory.symbolic.sequences import (
 )
 
 READABLE_DIGITS = 12
+SHARED_FROM = 257
 MAX_TERMS = 10_000  # taken one by one, as fractions or on arrays
 NO_NORMALISATION = "at m = inf, this law has no finite normalisation: give a > 0, or a finite m."
 
@@ -116,6 +117,9 @@ class RankSum(SumNode):
         return sp.Add(*map(rational, written_terms(self)))
 
     def mpf(self) -> Any:
+        if self.first.is_Integer and self.first + 1 < SHARED_FROM and self.last > 2 * SHARED_FROM:
+            head = RankSum(self.args[0], self.first, SHARED_FROM - 1)
+            return head.mpf() + shared_tail(RankSum(self.args[0], SHARED_FROM, self.last), mp.prec)
         with mp.extraprec(64):
             term, first = mp_function(self.term), as_mpf(self.first)
             whole = self.size if self.size.is_Integer or self.size is sp.oo else int(as_mpf(self.size))
@@ -149,6 +153,12 @@ class RankSum(SumNode):
 @lru_cache(maxsize=8)
 def written_terms(total: RankSum) -> list[sp.Expr]:
     return [at(total.args[0], total.first + j) for j in range(total.size)]
+
+
+@lru_cache(maxsize=64)
+def shared_tail(tail: RankSum, precision: int) -> Any:
+    """The long part of every sum of a sequence that starts early."""
+    return tail.mpf()
 
 
 class PowerSum(SumNode):
