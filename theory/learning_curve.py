@@ -12,12 +12,11 @@ from numpy.typing import ArrayLike
 from zipf_rhm.arrays import FloatArray
 from zipf_rhm.errors import InputError, require_choice
 from zipf_rhm.exact_numbers import as_integer, is_list
-from zipf_rhm.theory.curves import inverse, predictors, series, stopgap, targets
+from zipf_rhm.theory.curves import inverse, predictors, series, targets
+from zipf_rhm.theory.curves.layers import any_fails
 from zipf_rhm.theory.curves.model import SymbolicRHM, size
-from zipf_rhm.theory.curves.ranks import Ranks
 from zipf_rhm.theory.curves.refined import refined_amplitude
-from zipf_rhm.theory.curves.stopgap import filled_in
-from zipf_rhm.theory.curves.window import Window, window
+from zipf_rhm.theory.curves.window import Window, window, window_ends
 from zipf_rhm.theory.symbolic import symbols
 from zipf_rhm.theory.symbolic.evaluation import (
     as_mpf,
@@ -27,7 +26,7 @@ from zipf_rhm.theory.symbolic.evaluation import (
     require_numbers,
     shortened,
 )
-from zipf_rhm.theory.symbolic.nodes import AnyFails, Clip, substitute
+from zipf_rhm.theory.symbolic.nodes import substitute
 
 if TYPE_CHECKING:
     from zipf_rhm.theory.derivation.steps import Derivation
@@ -131,36 +130,45 @@ class LearningCurve(SymbolicRHM):
         return threshold if self.in_units_of_scale else targets.whole_number_above(threshold)
 
     def trend_sample_size(self, target: Any) -> sp.Expr:
-        """The P at which the staircase's trend reaches `target`, in closed form."""
+        """The P at which the staircase's trend reaches `target`, in closed form where there is one."""
         return inverse.trend_size(self, target_error(target))
 
     @property
     def exponent(self) -> sp.Expr:
-        """alpha = a/(1+a)."""
-        return filled_in(series.power_law()[1], self, self.P)
+        """alpha in error ~ P^-alpha, up to factors slower than any power. For Zipf's law it is a/(1+a)."""
+        return series.exponent(self)
 
     @property
     def amplitude(self) -> sp.Expr:
-        """c in u ~ c x^-alpha, x = P/P0. Eq. 7 sets it to 1."""
-        return filled_in(series.power_law()[0], self, self.P)
+        """c in u ~ c x^-alpha, x = P/P0, for the layer that falls the slowest. Eq. 7 sets it to 1."""
+        return sp.Add(*(c for c, _, _ in series.amplitudes(self)))
 
-    def lost_mass_series(self, corrections: int = 1, P: Any = P) -> sp.Expr:
-        """The power law, the finite-m term and `corrections` more terms, the sawtooth first."""
-        terms = series.lost_mass_terms(at_most("corrections", corrections, 0, MAX_ORDER))
-        return filled_in(sp.Add(*terms), self, positive("P", P))
+    @property
+    def assumptions(self) -> tuple[sp.Basic, ...]:
+        """The conditions on the symbols under which the amplitude, the series and the bounds hold."""
+        return series.assumptions(self)
+
+    def leading_term(self, P: Any = P) -> sp.Expr:
+        """The error at large P and infinite m, as a mean over its steps: n c x^-alpha and any logarithm."""
+        return series.leading_term(self, positive("P", P))
+
+    def lost_mass_series(self, corrections: int = 1, P: Any = P, layer: Any = None) -> sp.Expr:
+        """The leading term, the finite-m term and `corrections` more terms, the sawtooth first."""
+        corrections = at_most("corrections", corrections, 0, MAX_ORDER)
+        return series.lost_mass_series(self, self.rare(layer), corrections, positive("P", P))
 
     def asymptotic(self, order: int = 2, P: Any = P) -> sp.Expr:
-        """The staircase for P_1 << P <= P_m, by its terms x^-(i alpha + j/(1+a)) with i + j <= order.
+        """The staircase for P_1 << P <= P_m, as a series in the terms of `lost_mass_series`.
 
-        Order 1 is the power law with its finite-m term. Order 2 adds the sawtooth and the first cross term.
+        For Zipf's law it keeps the terms x^-(i alpha + j/(1+a)) with i + j <= order. Order 1 is the power law
+        with its finite-m term, and order 2 adds the sawtooth and the first cross term.
         """
         order, P = at_most("order", order, 1, MAX_ORDER), positive("P", P)
-        masses = tuple(filled_in(term, self, P) for term in series.lost_mass_terms(order - 1))
-        orders = (series.error_terms(masses, self.choices(), total) for total in range(1, order + 1))
-        value = sp.Add(*(term for terms in orders for term in terms))
+        value = series.error_series(self, order, P)
         if value.is_number:
             self._require_falling(P, "the series", "use error(), which is exact at every size")
-            if not 0 <= value.evalf() <= 1:
+            # SymPy would evaluate the normalisation anew in every term.
+            if not 0 <= substitute(value, {H: H.evalf(30) for H in value.atoms(sp.zeta)}).evalf() <= 1:
                 raise InputError(
                     f"the series of order {order} leaves 0 to 1 at P = {P}, too near the first or the last "
                     "step: use error(), which is exact at every size."
@@ -180,63 +188,50 @@ class LearningCurve(SymbolicRHM):
                 f"is flat: {remedy}."
             )
 
-    def lost_mass_bounds(self, P: Any = P, kind: str = "envelope") -> tuple[sp.Expr, sp.Expr]:
+    def lost_mass_bounds(
+        self, P: Any = P, kind: str = "envelope", layer: Any = None
+    ) -> tuple[sp.Expr, sp.Expr]:
         """A lower and an upper bound that hold at every P.
 
-        The `envelope` passes through the staircase's corners. The elementary `power` bounds need a > 0.
+        The `envelope` passes through the staircase's corners. The `power` bounds have an integral in place of
+        the sum, and need a law whose sum converges.
         """
-        require_choice("kind", kind, ("envelope", "power"))
-        P = positive("P", P)
-        if kind == "power":
-            lower, upper = (Clip(filled_in(bound, self, P), 0, 1) for bound in series.lost_mass_bounds())
-        elif isinstance(ranks := self.rare().ranks, Ranks):
-            kappa = stopgap.rank(self, P)
-            lower, upper = (ranks.tail(Clip(K, 0, self.m)) for K in (kappa, kappa - 1))
-        else:
-            lower = upper = self.lost_mass(P)
-        return lower, upper
+        return series.lost_mass_bounds(self, self.rare(layer), positive("P", P), kind)
 
     def bounds(self, P: Any = P, kind: str = "envelope") -> tuple[sp.Expr, sp.Expr]:
         """The bounds on the staircase that follow from `lost_mass_bounds`."""
-        lower, upper = (shortened(AnyFails(u, self.choices())) for u in self.lost_mass_bounds(P, kind))
+        masses = zip(*(self.lost_mass_bounds(P, kind, rare.index) for rare in self.layers), strict=True)
+        choices = [rare.choices for rare in self.layers]
+        lower, upper = (shortened(any_fails(list(zip(u, choices, strict=True)))) for u in masses)
         return lower, upper
 
     def local_exponent(self, P: Any = P) -> sp.Expr:
         """-d ln(error) / d ln(P) of the staircase's trend, for P_1 <= P <= P_m."""
         P = positive("P", P)
-        slope = filled_in(series.local_exponent(), self, P)
+        slope = series.local_exponent(self, P)
         if slope.is_number:
             self._require_falling(P, "the local exponent", "give a size in that range")
         return slope
 
     def window(self, tolerance: Any = 0.1) -> Window:
-        """The sizes at which the power law holds to this relative tolerance in its slope, if any."""
-        return window(stopgap.Model(self), exact_number("tolerance", tolerance))
+        """The sizes at which the slope is the exponent to this relative tolerance, if any."""
+        return window(self, exact_number("tolerance", tolerance))
 
     def window_ends(self, tolerance: Any = symbols.d) -> tuple[sp.Expr, sp.Expr]:
-        """The window in closed form, its lower end to first order. The ends may be reversed."""
-        share = {symbols.d: positive("tolerance", tolerance)}
-        low, high = (
-            self.scale * substitute(filled_in(end, self, self.P), share) for end in series.window_ends()
-        )
-        return self.threshold(1) if self.choices() == 1 else low, sp.oo if self.m is sp.oo else high
+        """Where saturation ends, to first order, and where finite m sets in. The ends may be reversed."""
+        return window_ends(self, positive("tolerance", tolerance))
 
     def tail_amplitude(self, curve: str = "staircase") -> sp.Expr:
         """A in error ~ A x^-alpha, for 1 << x << P_m/P0."""
-        amplitudes = series.tail_amplitudes()
-        require_choice("curve", curve, [*amplitudes, "refined"])
-        if curve == "refined":
-            return refined_amplitude(self)
-        amplitude, guesses = amplitudes[curve]
-        return (self.chance if guesses else 1) * filled_in(amplitude, self, self.P)
+        require_choice("curve", curve, ("staircase", "asymptotic", "softened", "smooth", "refined"))
+        return refined_amplitude(self) if curve == "refined" else series.tail_amplitude(self, curve)
 
     def memorisation_tail(self, P: Any = P) -> sp.Expr:
         """The leading term of the lookup table's error at large m: the same power, times log(P)^(n-1)."""
-        per_sentence = positive("P", P) / (self.n_c * self.m**self.uniform_choices)
-        return self.chance * filled_in(series.memorisation_tail(), self, per_sentence * self.scale)
+        return series.memorisation_tail(self, positive("P", P))
 
     def derive(self, order: int = 2) -> Derivation:
         """The argument from the grammar to the exponent, with the series to this order."""
         from zipf_rhm.theory.derivation.argument import derive
 
-        return derive(stopgap.Model(self), at_most("order", order, 1, MAX_ORDER))
+        return derive(self, at_most("order", order, 1, MAX_ORDER))

@@ -92,13 +92,28 @@ def test_a_tiny_exponent_is_answered(cli):
         ("derive --order 0", "at least 1"),
         ("derive --order 1000", "limit of 20"),
         ("derive --format pdf", "text, latex, markdown"),
-        ("derive --probabilities 0.8,0.2;0.7,0.3", "not uniform"),
+        ("derive --gamma 0", "give a power"),
+        ("derive --law 1:zipf --law 1:geometric", "layer 1"),
     ],
 )
 def test_bad_requests_get_one_line(cli, line, message):
     outcome = cli(*line.split())
     assert (outcome.code, outcome.out, outcome.err.count("\n")) == (2, "", 1)
     assert message in outcome.err
+
+
+def test_derive_takes_laws_with_symbols_and_a_threshold_power(cli):
+    document = json.loads(
+        cli("derive", "--m", "inf", "--law", "1:mandelbrot:q=3", "--gamma", "2", "--json").out
+    )
+    assert document["passed"]
+    assert {step["name"]: step["expression"] for step in document["steps"]}["exponent"] == "a/(2*(a + 1))"
+
+
+def test_derive_prints_astronomical_numbers(cli):
+    outcome = cli(*["derive", "--m", "1e12", "--a", "1000", "--order", "8"])
+    assert (outcome.code, outcome.err) == (0, "")
+    assert "alpha = 1000/1001" in outcome.out
 
 
 def test_derive_leaves_missing_parameters_symbolic(cli):

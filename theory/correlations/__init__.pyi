@@ -1,6 +1,6 @@
 from .belief import label_posterior as label_posterior
 from .belief import symbol_posterior as symbol_posterior
-from .distribution import Law as Law
+from .distribution import Distribution as Distribution
 from .distribution import grammar_count as grammar_count
 from .ensemble import Moments as Moments
 from .ensemble import correlation_law as correlation_law

@@ -36,7 +36,7 @@ def grammar_count(rhm: RHM) -> int | None:
 
 
 @dataclass(frozen=True, eq=False)
-class Law:
+class Distribution:
     """How the tables' entry for one label y and one mu is distributed over grammars.
 
     P(mu|y) is factor * own / scale, and its sum over the other labels is factor * others / scale. `pairs`

@@ -12,7 +12,7 @@ from typing import Any
 from zipf_rhm.errors import InputError, require_choice
 from zipf_rhm.exact_numbers import as_fraction, as_integer
 from zipf_rhm.theory.correlations.closed import closed_moments
-from zipf_rhm.theory.correlations.distribution import TABLES, Law, grammar_count
+from zipf_rhm.theory.correlations.distribution import TABLES, Distribution, grammar_count
 from zipf_rhm.theory.correlations.last_token_counting import Listing, sampled_pair_moments
 from zipf_rhm.theory.correlations.last_token_moments import closed_pair_moments
 from zipf_rhm.theory.correlations.last_token_pair import Pair
@@ -124,14 +124,14 @@ def correlation_law(
     level: Number = 0,
     probabilities: SymbolicProbabilities | None = None,
     effort: Number = 1,
-) -> Law:
+) -> Distribution:
     """The whole distribution over grammars of an entry of each table. Arguments are as in `moments`."""
     require_choice("method", method, ("enumerate", "literal"))
     observable, weights = Observable.checked(rhm, unit, level, rank), _weights(rhm, probabilities)
     return _distribution(observable, weights, method, _allowance(effort))
 
 
-def _distribution(observable: Observable, weights: Weights, method: str, effort: float) -> Law:
+def _distribution(observable: Observable, weights: Weights, method: str, effort: float) -> Distribution:
     return (
         literal_law(observable, weights) if method == "literal" else layered_law(observable, weights, effort)
     )

@@ -14,7 +14,7 @@ from operator import mul
 from typing import Any
 
 from zipf_rhm.errors import InputError, require_memory
-from zipf_rhm.theory.correlations.distribution import Law
+from zipf_rhm.theory.correlations.distribution import Distribution
 from zipf_rhm.theory.correlations.observable import Observable
 from zipf_rhm.theory.correlations.weights import Weights
 
@@ -156,7 +156,7 @@ def _rule_factors(observable: Observable, weights: Weights) -> tuple[Counter[Any
     return factors + Counter({0: observable.rhm.tuples - parents * len(numerators)}), scale
 
 
-def layered_law(observable: Observable, weights: Weights, effort: float = 1) -> Law:
+def layered_law(observable: Observable, weights: Weights, effort: float = 1) -> Distribution:
     """The exact law of the tables' entries. It is refused if it takes more than `effort` times STEPS."""
     rhm, budget = observable.rhm, Budget(effort, weights.step_cost)
     dealer = Dealer(rhm.tuples // rhm.v, rhm.v, budget)
@@ -183,7 +183,7 @@ def layered_law(observable: Observable, weights: Weights, effort: float = 1) -> 
             budget.spend(6 * len(packed))
             pairs = {divmod(key, radix)[::-1]: count for key, count in packed.items()}
     factors, denominator = _rule_factors(observable, weights)
-    return Law(observable, weights, pairs, factors, scale * denominator)
+    return Distribution(observable, weights, pairs, factors, scale * denominator)
 
 
 def _count_bits(N: int, slots: Slots) -> float:

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from zipf_rhm.errors import InputError
-from zipf_rhm.theory.correlations.distribution import Law, log10_grammar_count
+from zipf_rhm.theory.correlations.distribution import Distribution, log10_grammar_count
 from zipf_rhm.theory.correlations.observable import Observable
 from zipf_rhm.theory.correlations.weights import Weights
 
 MAX_GRAMMARS = 3_000_000
 
 
-def literal_law(observable: Observable, weights: Weights, *, position: int = 0, mu: int = 0) -> Law:
+def literal_law(observable: Observable, weights: Weights, *, position: int = 0, mu: int = 0) -> Distribution:
     """The law for label 0 and the symbol, or the tuple with the code, `mu` at `position`."""
     rhm = observable.rhm
     if (digits := log10_grammar_count(rhm)) > math.log10(MAX_GRAMMARS):
@@ -56,4 +56,4 @@ def literal_law(observable: Observable, weights: Weights, *, position: int = 0, 
     ):
         terms = [chance * (pattern >> bit & 1) for bit, chance in enumerate(chances)]
         pairs[sum(terms[:own_paths]), sum(terms[own_paths:])] += count
-    return Law(observable, weights, pairs, {1: 1}, math.prod(scales))
+    return Distribution(observable, weights, pairs, {1: 1}, math.prod(scales))

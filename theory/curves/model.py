@@ -50,7 +50,7 @@ def threshold_rule(threshold: Any) -> sp.Lambda:
 
 def is_falling(term: sp.Expr, points: Any) -> bool:
     """Whether a term in `RANK` is positive and never rises over these points. Symbols get the benefit."""
-    if form := power_form(term):
+    if (form := power_form(term)) and not form.factor.is_negative:
         if form.factor.is_nonpositive or form.exponent.is_positive or certainly(form.shift + points[0] <= 0):
             return False
     elif term.free_symbols == {RANK}:
@@ -58,7 +58,8 @@ def is_falling(term: sp.Expr, points: Any) -> bool:
             logs = log_floats(term, points)
         except (ZeroDivisionError, TypeError):  # a pole, or a negative factor
             return False
-        return bool((np.diff(logs) <= 1e-12 * (1 + np.abs(logs[1:]))).all() and np.isfinite(logs[0]))
+        floats = logs.clip(min=-1e308)  # a tower of exponentials leaves the range of floats
+        return bool((np.diff(floats) <= 1e-12 * (1 + np.abs(floats[1:]))).all() and np.isfinite(logs[0]))
     return True
 
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from zipf_rhm.arrays import FloatArray
 from zipf_rhm.errors import InputError, require_choice
-from zipf_rhm.theory.curves import stopgap
+from zipf_rhm.theory.curves import series
 from zipf_rhm.theory.curves.averages import AnyLayerFails, Missed
 from zipf_rhm.theory.curves.layers import any_fails
 from zipf_rhm.theory.curves.lookup import Unseen
@@ -102,7 +102,7 @@ def staircase(model: SymbolicRHM, P: sp.Expr) -> sp.Expr:
 @predictor("exact")
 def asymptotic(model: SymbolicRHM, P: sp.Expr) -> sp.Expr:
     """The staircase's trend at large P, with the true constant, the finite-m term and saturation."""
-    value = stopgap.trend_error(model, P)
+    value = series.trend_error(model, P)
     if model.a is None or model.a.is_number:
         return value
     return restricted(value, model.a, POWER_LAW_RANGE, "there is no power law for a = {}: use the staircase.")

@@ -13,7 +13,6 @@ from zipf_rhm.errors import InputError
 from zipf_rhm.theory.curves import series
 from zipf_rhm.theory.curves.model import SymbolicRHM
 from zipf_rhm.theory.curves.ranks import PAPERS_RULE
-from zipf_rhm.theory.curves.stopgap import filled_in
 from zipf_rhm.theory.grammar.overlap import overlap_factor
 from zipf_rhm.theory.symbolic import calculus, mixtures, symbols
 from zipf_rhm.theory.symbolic.evaluation import Arrays, Node, as_mpf
@@ -123,8 +122,7 @@ def refined_error(model: SymbolicRHM, P: sp.Expr, constants: Constants = CONSTAN
 def refined_amplitude(model: SymbolicRHM, constants: Constants = CONSTANTS) -> sp.Expr:
     """A in refined ~ A x^-alpha. The hierarchy's term falls as x^(-L (n_c - 1) / 2) and so drops out."""
     require_calibration(model)
-    amplitude, alpha = series.power_law()
-    n = model.choices()
+    ((amplitude, alpha, n),) = series.amplitudes(model)
     gain = constants.rule_gain * n * model.L / 2
-    template = series.damping(unresolved) * amplitude * sp.Pow(gain, -alpha, evaluate=False)
-    return model.chance * power(n, 1 - constants.tolerance) * filled_in(template, model, sp.S.One)
+    damped = series.damping(alpha, shape=sp.Integer(2)) * amplitude * power(gain, -alpha)
+    return model.chance * power(n, 1 - constants.tolerance) * damped

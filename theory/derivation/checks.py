@@ -8,8 +8,8 @@ import sympy as sp
 
 from zipf_rhm.theory.symbolic.nodes import substitute
 
-DIGITS = 30
-ROUNDING = sp.Rational(1, 10**22)
+DIGITS = 16
+ROUNDING = sp.Rational(1, 10**12)
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,19 @@
 """Single formulas and numbers, as LaTeX and as plain text."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import sympy as sp
 from mpmath import mp
 from sympy.printing.latex import LatexPrinter
 
-MAX_LINES = 40
+from zipf_rhm.theory.symbolic.evaluation import Node, length
+from zipf_rhm.theory.symbolic.nodes import AnyFails, Power
+from zipf_rhm.theory.symbolic.sums import SumNode, Tail
+
+MAX_LINES = 20
+MAX_DIGITS, DIGITS = 30, 12
 SIGNS = {
     "leq?": "<=",
     "geq?": ">=",
@@ -31,6 +36,14 @@ class Printer(LatexPrinter):  # type: ignore[misc]
         printed = super()._print_Symbol(symbol, style)
         return re.sub(r"_\{([a-zA-Z]{2,})", r"_{\\mathrm{\1}", printed)
 
+    def _as_ordered_terms(self, total: sp.Add, order: str | None = None) -> list[sp.Expr]:
+        return positive_first(super()._as_ordered_terms(total, order))
+
+    def _hprint_Function(self, name: str) -> str:
+        # w' and w^(3) are letters, not operators.
+        is_letter = re.fullmatch(r"[a-z]('*|\^\(\d+\))", name)
+        return re.sub(r"\^(.*)", r"^{\1}", name) if is_letter else str(super()._hprint_Function(name))
+
     def _exponent(self, exponent: sp.Expr) -> str:
         sign = "-" if exponent.could_extract_minus_sign() and not exponent.is_Add else ""
         top, bottom = sp.fraction(-exponent if sign else exponent)
@@ -45,7 +58,8 @@ class Printer(LatexPrinter):  # type: ignore[misc]
         if exponent in (sp.S.Half, -sp.S.Half, -1, 1) or (base.is_Function and exponent.is_Integer):
             return str(super()._print_Pow(power))
         simple = base.is_Symbol or (base.is_Integer and base.is_positive) or isinstance(base, sp.zeta)
-        printed = self._print(base) if simple else rf"\left({self._print(base)}\right)"
+        if not simple or "^" in (printed := self._print(base)):
+            printed = rf"\left({self._print(base)}\right)"
         return f"{printed}^{{{self._exponent(exponent)}}}"
 
     def _print_exp(self, power: sp.exp, exp: str | None = None) -> str:
@@ -69,8 +83,39 @@ class Printer(LatexPrinter):  # type: ignore[misc]
         ).removeprefix(r"\, ")
 
 
+def readable(expression: sp.Basic) -> sp.Basic:
+    """With very long fractions as decimals, and with nodes in SymPy's own terms. Nothing is evaluated."""
+    if expression.is_Rational and length(expression) > MAX_DIGITS:
+        return sp.Float(expression, DIGITS)
+    if isinstance(expression, Power):
+        base, exponent = map(readable, expression.args)
+        # As a name, a huge whole exponent cannot tempt a printer to multiply it out.
+        name = sp.sign(exponent) * sp.Symbol(str(abs(exponent))) if exponent.is_Integer else exponent
+        return sp.Pow(base, name, evaluate=False)
+    if isinstance(expression, AnyFails):
+        return readable(expression.definition(evaluate=False))
+    if isinstance(expression, SumNode | Tail):
+        return readable(expression.definition())
+    arguments = tuple(map(readable, expression.args))
+    if arguments == expression.args:
+        return expression
+    if isinstance(expression, Node):
+        return sp.Basic.__new__(type(expression), *arguments)
+    if expression.is_Add or expression.is_Mul:
+        return expression.func._from_args(arguments)
+    return sp.Pow(*arguments, evaluate=False) if expression.is_Pow else expression.func(*arguments)
+
+
+def positive_first(terms: Sequence[sp.Expr]) -> list[sp.Expr]:
+    return sorted(terms, key=lambda term: bool(term.as_coeff_Mul()[0].is_negative))
+
+
 def latex(expression: sp.Basic) -> str:
-    return str(Printer().doprint(expression))
+    return str(Printer().doprint(readable(sp.sympify(expression))))
+
+
+def text(expression: sp.Basic) -> str:
+    return str(readable(expression))
 
 
 def number(value: sp.Expr, digits: int = 7) -> str:
@@ -128,7 +173,11 @@ def lines(
     """
     if not isinstance(expression, sp.Add):
         return [printer(expression)]
-    in_order = expression.args if expression != sp.Add(*expression.args) else expression.as_ordered_terms()
+    in_order = (
+        expression.args
+        if expression != sp.Add(*expression.args)
+        else positive_first(expression.as_ordered_terms())
+    )
     rows: list[str] = []
     for position, term in enumerate(in_order):
         printed = printer(term)
@@ -139,5 +188,6 @@ def lines(
         elif len(rows) < MAX_LINES:
             rows.append(printed)
         else:
-            return [*rows, f"+ {printer(sp.Symbol('...'))} [{len(in_order) - position}]"]
+            rest = f"({len(in_order) - position} more terms)"
+            return [*rows, f"+ ... {rest}" if printer is text else rf"+ \dots\ \text{{{rest}}}"]
     return rows

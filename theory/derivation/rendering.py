@@ -8,15 +8,21 @@ from dataclasses import dataclass
 import sympy as sp
 
 from zipf_rhm.latex import escape
-from zipf_rhm.theory.derivation.printing import latex, lines, plain, width
+from zipf_rhm.theory.derivation.printing import latex, lines, plain, text, width
 
 TEXT_WIDTH = 100
 FORMULA_WIDTH = 72
-RELATIONS = {"==": ("=", "="), "<=": ("<=", r"\le"), ">=": (">=", r"\ge"), "<": ("<", "<"), ">": (">", ">")}
+RELATIONS = {
+    "~": ("~", r"\simeq"),
+    "==": ("=", "="),
+    "<=": ("<=", r"\le"),
+    ">=": (">=", r"\ge"),
+    "<": ("<", "<"),
+    ">": (">", ">"),
+}
 PREAMBLE = r"""\documentclass{article}
 \usepackage[margin=2.5cm]{geometry}
 \usepackage{amsmath,graphicx}
-\allowdisplaybreaks
 \setlength{\parindent}{0pt}
 \setlength{\parskip}{4pt}
 \setlength{\emergencystretch}{3em}
@@ -47,7 +53,7 @@ class Section:
 
     def relations(self) -> list[tuple[sp.Basic, tuple[str, str], sp.Basic]]:
         """Each line's left side, its sign as text and as LaTeX, and its right side."""
-        result = (self.symbol, ("~", r"\simeq") if self.approximate else RELATIONS["=="], self.expression)
+        result = (self.symbol, RELATIONS["~" if self.approximate else "=="], self.expression)
         return [*((line.lhs, RELATIONS[line.rel_op], line.rhs) for line in self.working), result]
 
 
@@ -57,11 +63,11 @@ def section_as_text(section: Section) -> str:
 
     formulas = []
     for left, (sign, _), right in section.relations():
-        start = f"      {left} {sign} "
+        start = f"      {text(left)} {sign} "
         indent = " " * min(len(start), 24)
-        formulas.append(start + f"\n{indent}".join(lines(right, str, len, TEXT_WIDTH - len(indent))))
+        formulas.append(start + f"\n{indent}".join(lines(right, text, len, TEXT_WIDTH - len(indent))))
     if section.paper is not None:
-        formulas.append(f"      paper: {section.paper}")
+        formulas.append(f"      paper: {text(section.paper)}")
     head = f"{plain(section.title)}  [{section.label}]"
     return "\n".join([head, paragraph(section.text), "", *formulas, "", paragraph(" ".join(section.notes))])
 

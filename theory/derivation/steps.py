@@ -1,5 +1,7 @@
 """An argument as a sequence of named steps, each of which can be checked."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,7 +12,7 @@ import sympy as sp
 from zipf_rhm.errors import InputError, require_choice
 from zipf_rhm.theory.derivation import rendering
 from zipf_rhm.theory.derivation.checks import Check
-from zipf_rhm.theory.derivation.printing import number
+from zipf_rhm.theory.derivation.printing import latex, number
 from zipf_rhm.theory.symbolic.nodes import substitute
 
 Status = Literal["exact", "asymptotic", "heuristic"]  # from the strongest to the weakest
@@ -19,6 +21,23 @@ Status = Literal["exact", "asymptotic", "heuristic"]  # from the strongest to th
 def equal(left: sp.Basic, right: sp.Basic) -> sp.Basic:
     """A line of working, which SymPy is not to decide."""
     return sp.Eq(left, right, evaluate=False)
+
+
+class Near(sp.Basic):  # type: ignore[misc]
+    """A line of working that holds in a limit."""
+
+    rel_op = "~"
+    lhs = property(lambda self: self.args[0])
+    rhs = property(lambda self: self.args[1])
+
+
+def near(left: sp.Expr, right: sp.Expr) -> sp.Basic:
+    return Near(left, right)
+
+
+def in_order(terms: Iterable[sp.Expr]) -> sp.Expr:
+    """A sum that is printed with its terms as they come."""
+    return sp.Add(*(term for term in terms if term != 0), evaluate=False)
 
 
 def listed(items: Iterable[str]) -> str:
@@ -86,13 +105,16 @@ class Step:
         else:
             special = dict.fromkeys(each.where for each in self.checks if each.where)
             points = f" at {count} points" * (count > 1)
-            yield f"Checked against {routes}{points}{f' ({listed(special)})' if special else ''}."
-        point = ", ".join(f"${sp.latex(y)} = {number(sp.sympify(x), 4)}$" for y, x in check.at.items())
+            yield f"Checked against {routes}{points}{f', including {listed(special)}' if special else ''}."
+        point = ", ".join(f"${latex(y)} = {number(sp.sympify(x), 4)}$" for y, x in check.at.items())
         reference = check.value(check.reference)
+        if check.bound:
+            yield f"At {point} it gives ${number(self.values[index])}$, to bound ${number(reference)}$."
+            return
         allowed = f", with ${number(check.value(check.tolerance), 2)}$ allowed" if check.tolerance else ""
         yield (
-            f"{f'At {point} it' if point else 'It'} gives ${number(self.values[index])}$ "
-            f"for ${number(reference)}${allowed}."
+            f"{f'At {point} it' if point else 'It'} gives ${number(self.values[index])}$, "
+            f"against ${number(reference)}${allowed}."
         )
         if self.paper is not None:
             yield f"There the paper's form gives ${number(check.value(self.paper))}$."
@@ -114,7 +136,9 @@ class Step:
             working=self.working,
             symbol=self.symbol,
             approximate=self.method == "asymptotic",
-            expression=substitute(self.expression, self.abbreviations),
+            expression=substitute(self.expression, self.abbreviations)
+            if self.abbreviations
+            else self.expression,
             paper=self.paper,
             notes=(*notes, *self._check_sentences()),
         )

@@ -89,22 +89,27 @@ class RuleLaw:
         return f"{type(self).__name__}({', '.join(f'{n}={value}' for n, value in self.numbers.items())})"
 
     @staticmethod
-    def parse(spec: str) -> RuleLaw:
-        """The law that has this `spec`. Nothing in the text is evaluated."""
+    def parse(spec: str, missing: Callable[[str], Parameter] | None = None) -> RuleLaw:
+        """The law that has this `spec`. Nothing in the text is evaluated.
+
+        `missing` gives a value, from its name, for each number that the text leaves out.
+        """
         name, *items = (part.strip() for part in spec.split(":"))
         laws = {law.name: law for law in _descendants(RuleLaw) if law.name}
         spellings = {_plain(text): law.name for law in laws.values() for text in (law.__name__, law.name)}
         require_choice("law", name := spellings.get(_plain(name), name), laws)
-        return laws[name].from_items(items)
+        return laws[name].from_items(items, missing)
 
     @classmethod
-    def from_items(cls, items: list[str]) -> Self:
+    def from_items(cls, items: list[str], missing: Callable[[str], Parameter] | None = None) -> Self:
         """The law from the parts of its `spec` that follow the name."""
         names = {field.name.lower(): field.name for field in fields(cls)}
         pairs = [item.partition("=") for item in items]
         given = {names.get(name.strip().lower(), ""): value for name, _, value in pairs}
         required = {field.name for field in fields(cls) if field.default is MISSING}
-        if len(given) < len(items) or not required <= set(given) <= set(names.values()):
+        repeated = len(given) < len(items)
+        given = {name: missing(name) for name in required} | given if missing else given
+        if repeated or not required <= set(given) <= set(names.values()):
             form = ":".join([cls.name, *(f"{name}=NUMBER" for name in names.values())])
             raise InputError(f"the law {':'.join([cls.name, *items])} has the wrong numbers: write {form}.")
         return cls(**given)

@@ -59,7 +59,7 @@ class Listed(RuleLaw):
         return f"Listed([{', '.join(map(str, self.values))}])"
 
     @classmethod
-    def from_items(cls, items: list[str]) -> Self:
+    def from_items(cls, items: list[str], missing: object = None) -> Self:
         if len(items) != 1:
             raise InputError("a listed law is one list of probabilities: write listed:1/2,1/4,1/4.")
         return cls(items[0].strip("[]").split(","))

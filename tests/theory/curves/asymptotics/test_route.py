@@ -1,0 +1,149 @@
+"""The route on laws other than Zipf's, against sums over every rank."""
+
+import numpy as np
+import pytest
+import sympy as sp
+from mpmath import mp
+
+from zipf_rhm import InputError, theory
+from zipf_rhm.theory import CutOffZipf, Geometric, LearningCurve, Mandelbrot, RuleLaw, Zipf
+
+k, a, b, q, r, K, gamma = sp.symbols("k a b q r K gamma", positive=True)
+P, HALF = LearningCurve.P, sp.S.Half
+
+
+def curve_of(weight, m=sp.oo, L=2, **more):
+    """Sizes are in units of P0."""
+    law = weight if isinstance(weight, RuleLaw) else RuleLaw(weight, k)
+    return LearningCurve(n_c=sp.oo, m=m, s=2, L=L, laws={1: law}, **more)
+
+
+def summed_error(weight, m, sizes):
+    f = sp.lambdify(k, weight)(np.arange(1.0, m + 1))
+    f = f / f.sum()
+    return np.array([1 - (1 - f[x * f <= 1].sum()) ** 2 for x in sizes])
+
+
+@pytest.mark.parametrize(
+    ("weight", "exponent", "assumptions"),
+    [
+        ((k + q) ** -(1 + a), a / (1 + a), ()),
+        (r**k, 1, (r < 1,)),
+        (k ** -(1 + a) * sp.exp(-k / K), 1, ()),
+        (k**-b, (b - 1) / b, (b > 1,)),
+        (k ** -(1 + a) + q * k ** -(1 + b), sp.Min(a / (1 + a), b / (1 + b)), (a > b,)),
+        (k**-a - (k + 1) ** -a, a / (1 + a), ()),
+        (1 / ((k + 1) * sp.log(k + 1) ** 2), 0, ()),
+        (sp.exp(-(sp.log(k) ** 2)), 1, ()),
+    ],
+    ids=str,
+)
+def test_exponent_and_what_it_assumes(weight, exponent, assumptions):
+    curve = curve_of(weight)
+    assert (curve.exponent, curve.assumptions) == (exponent, assumptions)
+
+
+def test_a_threshold_power_divides_the_exponent():
+    assert curve_of(Zipf(a), threshold=lambda f: f**-gamma).exponent == a / (gamma * (1 + a))
+
+
+def test_mandelbrots_series_is_zipfs_in_the_shifted_rank():
+    H = sp.Symbol("H", positive=True)
+    shifted, plain = (curve_of(law) for law in (Mandelbrot(a, q), Zipf(a)))
+    assert shifted.amplitude.subs(shifted.rare().ranks.H, H) == plain.amplitude.subs(sp.zeta(1 + a), H)
+
+
+def test_a_cut_off_beyond_the_last_rule_leaves_zipfs_exponent():
+    assert [curve_of(CutOffZipf(1, 50), m).exponent for m in (20, 200)] == [HALF, 1]
+
+
+def test_the_series_of_a_geometric_law_is_exact():
+    sizes = np.geomspace(10, 1e6, 50)
+    series = theory.evaluate(curve_of(Geometric(HALF), m=30).asymptotic(2), sizes)
+    assert series == pytest.approx(summed_error(HALF**k, 30, sizes), rel=1e-8)
+
+
+def test_the_slower_layer_gives_the_leading_term():
+    curve = LearningCurve(n_c=sp.oo, m=sp.oo, s=2, L=2, laws={1: Zipf(3), 2: Zipf(1)})
+    assert curve.exponent == HALF
+    assert float(curve.leading_term(10**24)) == pytest.approx(curve.predict(1e24), rel=1e-4)
+    assert float(curve.tail_amplitude()) == pytest.approx(1e12 * curve.predict(1e24), rel=1e-4)
+    assert curve.predict(curve.trend_sample_size(1e-6)) == pytest.approx(1e-6, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("weight", "ranks", "gain"),
+    [
+        (1 / (k**3 + k + 1), (100, 400), 4),
+        (k**-2 * sp.log(k + 1), (100, 400), 4),
+        (sp.exp(-sp.sqrt(k)), (100, 400), 2),
+        (HALF**k / k, (100, 400), 4),
+        (1 / sp.factorial(k), (100, 400), 4),
+    ],
+    ids=str,
+)
+def test_each_order_gains_the_claimed_factor(weight, ranks, gain):
+    """With one choice a sentence, the error is the lost mass, which is summed here."""
+    m, w = 1500, sp.lambdify(k, weight, "mpmath")
+    curve, misses = curve_of(weight, m, L=1), []
+    with mp.workdps(30):
+        weights = [w(mp.mpf(j)) for j in range(1, m + 1)]
+        for rank in ranks:
+            size, lost = (
+                sp.Rational(str(sum(weights) / w(rank + mp.mpf(0.37)))),
+                sum(weights[rank:]) / sum(weights),
+            )
+            series = (curve.lost_mass_series(corrections).subs(P, size).evalf(20) for corrections in (0, 1))
+            misses.append([abs(float((value - lost) * size)) for value in series])
+    (first_near, second_near), (first_far, second_far) = misses
+    assert (second_near / first_near) / (second_far / first_far) == pytest.approx(gain, rel=0.15)
+
+
+@pytest.mark.parametrize("kind", ["envelope", "power"])
+@pytest.mark.parametrize(
+    "weight",
+    [
+        (k + 3) ** -2,
+        HALF**k,
+        sp.exp(-sp.sqrt(k)),
+        1 / (k**2 + 9),
+        sp.Piecewise((1 / k, k < 5), (25 / k**3, True)),
+    ],
+    ids=str,
+)
+def test_bounds_hold_at_every_size(weight, kind):
+    sizes = np.geomspace(0.7, 1e4, 9)
+    lower, upper = (theory.evaluate(bound, sizes) for bound in curve_of(weight, 20).bounds(kind=kind))
+    error = summed_error(weight, 20, sizes)
+    assert (lower - 1e-12 <= error).all()
+    assert (error <= upper + 1e-12).all()
+    assert (upper - lower)[-3] < 0.03
+
+
+def test_the_window_of_a_cut_off_law_starts_after_its_crossover():
+    curve = curve_of(CutOffZipf(1, 20))
+    window = curve.window(0.05)
+    assert window.low > curve.threshold(20)
+    assert float(curve.local_exponent(window.low)) == pytest.approx(0.95, rel=1e-4)
+
+
+@pytest.mark.parametrize("m", [100, sp.oo])
+@pytest.mark.parametrize("a", ["1e-6", "1e-13"])
+def test_a_vanishing_exponent_has_no_window(a, m):
+    window = curve_of(Zipf(a), m).window()
+    assert not window
+    assert "e-" not in str(window)
+
+
+def test_the_inverse_needs_no_closed_form():
+    curve = curve_of(1 / (k**3 + k + 1))
+    assert curve.predict(float(curve.trend_sample_size(1e-4)), "asymptotic") == pytest.approx(1e-4)
+
+
+def test_a_divergent_law_and_a_rippling_one_say_what_they_lack():
+    with pytest.raises(InputError, match="no power law"):
+        curve_of(sp.log(1 + 1 / k), m=9).exponent  # noqa: B018
+    rippling = curve_of((3 + sp.sin(sp.log(k))) / k**2, m=1000)
+    assert rippling.exponent == HALF
+    with pytest.raises(InputError, match="ripple"):
+        rippling.leading_term()
