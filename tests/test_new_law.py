@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+import sympy
 
 from zipf_rhm import RHM, Grammar, empirics, theory, validation
 
@@ -31,6 +32,11 @@ def test_it_is_sampled_and_has_moments_and_curves(cli):
     answer = cli("predict", "--m", 5, "--law", "1:lorentzian:width=2", "--P", 200, "--json")
     assert json.loads(answer.out)["points"][0]["error"] == pytest.approx(1 - F[8 * F > 1].sum() ** 2)
     assert LORENTZIAN.alpha == 0.5
+
+
+def test_its_exponent_is_derived():
+    law = Lorentzian(width=sympy.Symbol("w", positive=True))
+    assert theory.LearningCurve(m=sympy.oo, s=2, L=2, laws={1: law}).exponent == sympy.S.Half
 
 
 def test_it_is_trained_stored_and_reported(tmp_path):

@@ -69,10 +69,12 @@ def test_target_says_first_what_a_cnn_needs(cli, options, fields, curve):
     assert cli(*line).out.startswith("For an error of 0.02, a CNN needs about P = ")
 
 
-def test_a_tiny_exponent_is_answered(cli):
-    assert points(cli, "--m", 100, "--a", "1e-6", "--P", "1e5")[0]["error"] == pytest.approx(
-        0.96284, abs=1e-5
-    )
+@pytest.mark.parametrize("a", ["1e-6", "1e-13"])
+def test_a_tiny_exponent_has_no_window(cli, a):
+    text = cli("predict", "--m", 100, "--a", a, "--P", "1e5").out
+    assert "0.9628" in text
+    assert "No window" in text
+    assert "e-10" not in text
 
 
 @pytest.mark.parametrize(

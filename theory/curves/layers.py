@@ -5,7 +5,7 @@ from typing import Any
 
 import sympy as sp
 
-from zipf_rhm.theory.curves.ranks import Ranks, Table
+from zipf_rhm.theory.curves.ranks import Ranks, RankTable
 from zipf_rhm.theory.grammar.laws import RuleLaw
 from zipf_rhm.theory.symbolic.nodes import AnyFails
 from zipf_rhm.theory.symbolic.sequences import at
@@ -17,7 +17,7 @@ class RareLayer:
 
     index: sp.Expr
     law: RuleLaw
-    ranks: Ranks | Table
+    ranks: Ranks | RankTable
     choices: sp.Expr
     unit: sp.Expr
     rule: sp.Lambda

@@ -11,7 +11,7 @@ import sympy as sp
 from mpmath import mp
 
 from zipf_rhm.errors import InputError
-from zipf_rhm.theory.curves.ranks import Ranks, Table
+from zipf_rhm.theory.curves.ranks import Ranks, RankTable
 from zipf_rhm.theory.symbolic import calculus, mixtures
 from zipf_rhm.theory.symbolic.evaluation import Arrays, Node, as_float, as_mpf, length, rational
 
@@ -28,7 +28,7 @@ class Unseen(Node):
     stays = True
 
     @property
-    def draws(self) -> list[tuple[Ranks | Table, sp.Expr]]:
+    def draws(self) -> list[tuple[Ranks | RankTable, sp.Expr]]:
         return list(zip(self.args[3::2], self.args[4::2], strict=True))
 
     def definition(self) -> sp.Expr:

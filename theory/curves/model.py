@@ -12,7 +12,7 @@ import sympy as sp
 from zipf_rhm.errors import InputError
 from zipf_rhm.exact_numbers import as_integer, certainly, is_expression, is_infinite
 from zipf_rhm.theory.curves.layers import RareLayer
-from zipf_rhm.theory.curves.ranks import PAPERS_RULE, PROBABILITY, Ranks, Table, as_floats, ranks_of
+from zipf_rhm.theory.curves.ranks import PAPERS_RULE, PROBABILITY, Ranks, RankTable, as_floats, ranks_of
 from zipf_rhm.theory.grammar.hierarchy import SIZES, Hierarchy
 from zipf_rhm.theory.grammar.laws import RuleLaw, Zipf
 from zipf_rhm.theory.grammar.laws.formula import without_floats
@@ -128,9 +128,9 @@ class SymbolicRHM(Hierarchy[sp.Expr]):
         )
 
     @cached_property
-    def _rare_ranks(self) -> dict[sp.Expr, Ranks | Table]:
+    def _rare_ranks(self) -> dict[sp.Expr, Ranks | RankTable]:
         ranks = [(l, ranks_of(law, self.m)) for l, law in self._laws]
-        uniform = None if self.m is sp.oo else Table.uniform(self.m)
+        uniform = None if self.m is sp.oo else RankTable.uniform(self.m)
         return dict([item for item in ranks if item[1] != uniform] or ranks[:1])
 
     def rare(self, layer: Any = None) -> RareLayer:

@@ -17,7 +17,7 @@ from zipf_rhm.theory.curves.averages import AnyLayerFails, Missed
 from zipf_rhm.theory.curves.layers import any_fails
 from zipf_rhm.theory.curves.lookup import Unseen
 from zipf_rhm.theory.curves.model import SymbolicRHM
-from zipf_rhm.theory.curves.ranks import PAPERS_RULE, Table
+from zipf_rhm.theory.curves.ranks import PAPERS_RULE, RankTable
 from zipf_rhm.theory.curves.refined import refined_error
 from zipf_rhm.theory.grammar.laws.named import MAX_EXPONENT
 from zipf_rhm.theory.grammar.rhm import RHM
@@ -147,4 +147,4 @@ def memorisation(model: SymbolicRHM, P: sp.Expr) -> sp.Expr:
     if sp.oo in (model.m, model.n_c):
         raise InputError("a lookup table learns nothing at infinite m or n_c: give finite values.")
     draws = [item for layer in model.layers for item in (layer.ranks, layer.choices)]
-    return model.chance * Unseen(P, 0, model.n_c, *draws, Table.uniform(model.m), model.uniform_choices)
+    return model.chance * Unseen(P, 0, model.n_c, *draws, RankTable.uniform(model.m), model.uniform_choices)

@@ -1,7 +1,7 @@
 """A rule law at one m, as a SymPy object: its probabilities, and the sums over ranks that the curves need.
 
-`Ranks` has a formula and `Table` a list. Both take a threshold `rule`, the size x = P/P0 at which a rule of
-probability f is resolved.
+`Ranks` has a formula and `RankTable` a list. Both take a threshold `rule`, the size x = P/P0 at which a rule
+of probability f is resolved.
 """
 
 import bisect
@@ -40,10 +40,10 @@ class Ranks(sp.Basic):  # type: ignore[misc]
         # Deciding this here gives a curve whose symbols get their values later the same form.
         form, m = power_form(body(weights)), sp.sympify(m)
         if m == 1 or (form and form.exponent is -sp.oo):
-            return Table.of([1])
+            return RankTable.of([1])
         require_normalisation(weights, m)
         if not body(weights).has(RANK):
-            return Table.uniform(m)
+            return RankTable.uniform(m)
         return super().__new__(cls, weights) if m is sp.oo else super().__new__(cls, weights, m)
 
     weights = property(lambda self: self.args[0])
@@ -110,8 +110,8 @@ class Ranks(sp.Basic):  # type: ignore[misc]
         return f"Ranks({printer._print(self.weight(symbols.k))}, {printer._print(self.m)})"
 
 
-class Table(sp.Basic):  # type: ignore[misc]
-    """Table(probabilities, counts): any law, as its distinct positive probabilities from the largest down."""
+class RankTable(sp.Basic):  # type: ignore[misc]
+    """RankTable(probabilities, counts): a law as its distinct positive probabilities, largest first."""
 
     def __new__(cls, probabilities: sp.Tuple, counts: sp.Tuple) -> Self:
         # Sorting here also orders a table whose symbols are given values later.
@@ -177,12 +177,12 @@ class Table(sp.Basic):  # type: ignore[misc]
         return Spectrum(np.log(f), f * counts)
 
 
-def ranks_of(law: RuleLaw, m: sp.Expr) -> Ranks | Table:
-    return Table.of(law.values) if isinstance(law, Listed) else Ranks(sequence(law.expression(RANK)), m)
+def ranks_of(law: RuleLaw, m: sp.Expr) -> Ranks | RankTable:
+    return RankTable.of(law.values) if isinstance(law, Listed) else Ranks(sequence(law.expression(RANK)), m)
 
 
 @lru_cache(maxsize=8)
-def sums_from_rank(table: Table, p: sp.Integer) -> list[sp.Expr]:
+def sums_from_rank(table: RankTable, p: sp.Integer) -> list[sp.Expr]:
     """The sums of f^p over each kind of rule and those after it, ending with the empty sum."""
     terms = (count * f if p else count for f, count in reversed(table.kinds()))
     return list(itertools.accumulate(terms, initial=sp.S.Zero))[::-1]
