@@ -50,6 +50,7 @@ class MeasuredCurve:
     rhm: RHM | None = None  # None unless the grammar is known and the sizes are P
     law_known: bool = True  # if not, `rhm` has the right sizes and rare layer, and a = 0 as a placeholder
     task: str = "class"
+    default_training: bool = True  # false if a column names another network or setting
     family: Family = Family()
     by_rank: pd.DataFrame | None = None  # the valid runs' errors, in the columns P, seed, rank and error
     history: pd.DataFrame | None = None  # P, seed and what each run recorded as it trained

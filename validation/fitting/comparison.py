@@ -14,6 +14,8 @@ from zipf_rhm.validation.measured import MeasuredCurve
 
 # Below this a network's error depends on when its training stopped, which no theory curve describes.
 SMALLEST_ERROR = 0.01
+# The trainers that the refined curve has been compared with. A table from elsewhere names none.
+CALIBRATED_TRAINERS = (None, 1, 2)
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,11 @@ class Score:
     undefined: str | None = None  # why the curve does not exist for this model
 
 
-def score(predicted: FloatArray, measured: FloatArray) -> Score:
-    if not np.isfinite(predicted).all():
+def score(errors: FloatArray, measured: FloatArray) -> Score:
+    if not np.isfinite(errors).all():
         return Score(None, None, 0, 0, "the curve leaves the range of floats at these sizes.")
-    positive = predicted > 0
-    gaps, zeros = np.log(predicted[positive] / measured[positive]), int((~positive).sum())
+    positive = errors > 0
+    gaps, zeros = np.log(errors[positive] / measured[positive]), int((~positive).sum())
     if not len(gaps):
         return Score(None, None, 0, zeros)
     return Score(float(np.sqrt(np.mean(gaps**2))), float(gaps.mean()), len(gaps), zeros)
@@ -45,6 +47,15 @@ def predicted_loss(curve: MeasuredCurve, rhm: RHM, sizes: FloatArray, name: str)
     return excess_loss(rhm, entropies(rhm, curve.grammar_seeds), sizes, name)
 
 
+def predicted(curve: MeasuredCurve, rhm: RHM, sizes: FloatArray, name: str) -> FloatArray:
+    """A theory curve for this curve's task, or a refusal where it does not apply."""
+    if curve.task == "last_token":
+        return predicted_loss(curve, rhm, sizes, name)
+    if name == "refined" and not (curve.default_training and curve.trainer_version in CALIBRATED_TRAINERS):
+        raise InputError("the refined curve is calibrated for the default CNN and its training: use smooth.")
+    return theory.predict(rhm, sizes, name)
+
+
 def compare_theory(curve: MeasuredCurve) -> dict[str, Score]:
     """The score of each theory curve of the task. Empty if the model is unknown or no point counts."""
     curve = curve.coarsened(100)
@@ -52,14 +63,9 @@ def compare_theory(curve: MeasuredCurve) -> dict[str, Score]:
     if rhm is None or not (counted := curve.usable & (curve.mean > SMALLEST_ERROR)).any():
         return {}
     scores = {}
-    last_token = curve.task == "last_token"
-    for name in LAST_TOKEN_CURVES if last_token else theory.CURVES:
+    for name in LAST_TOKEN_CURVES if curve.task == "last_token" else theory.CURVES:
         try:
-            sizes = curve.sizes[counted]
-            predicted = (
-                predicted_loss(curve, rhm, sizes, name) if last_token else theory.predict(rhm, sizes, name)
-            )
-            scores[name] = score(predicted, curve.mean[counted])
+            scores[name] = score(predicted(curve, rhm, curve.sizes[counted], name), curve.mean[counted])
         except InputError as error:
             scores[name] = Score(None, None, 0, 0, str(error))
     return scores

@@ -71,7 +71,9 @@ def theory_table(results: Sequence[Analysis]) -> Table:
         return number(score.rms, ".2f") + f" ({score.zeros} at 0)" * bool(score.zeros)
 
     scored = [found for found in results if found.theory]
-    names = list(dict.fromkeys(name for found in scored for name in found.theory))
+    names = list(
+        dict.fromkeys(name for found in scored for name, it in found.theory.items() if not it.undefined)
+    )
     rows = [
         [found.curve.label]
         + [

@@ -18,6 +18,7 @@ from zipf_rhm.validation.tables.loading import HISTORY
 from zipf_rhm.validation.tables.models import (
     assumed_sizes,
     default_recipe,
+    is_default_training,
     model_of,
     plain_value,
 )
@@ -55,6 +56,7 @@ def build_curves(
             rhm=models[n],
             law_known=known[n],
             task=LAST_TOKEN if is_last_token else "class",
+            default_training=is_default_training(group, defaults[n]),
             family=family,
             confounders=confounders[found.curve[members[n][0]]],
         )

@@ -16,6 +16,8 @@ from zipf_rhm.validation.measured import LARGEST, Group, GroupValue
 RECIPE = tuple(field.name for field in fields(Recipe))
 LISTED_LAWS = ("probabilities", "laws")
 MAX_LAYERS = 30
+# Settings that do not change what a finished run has learnt.
+INCIDENTAL = ("max_steps", "test_size", "precision", "grammar_seed")
 
 
 def plain_value(value: Any) -> GroupValue:
@@ -83,3 +85,7 @@ def default_recipe(rhm: RHM | None, group: Group) -> dict[str, Any]:
         rate = (0.5 if rhm.L <= 2 else 0.15) if group.get("network") in ("cnn", "fcn") else 3e-3
         return defaults | {"rate": rate, "precision": "float32", "test_size": 2_000_000}
     return defaults
+
+
+def is_default_training(group: Group, defaults: dict[str, Any]) -> bool:
+    return all(group.get(name) in (None, defaults.get(name)) for name in RECIPE if name not in INCIDENTAL)

@@ -9,6 +9,7 @@ import pytest
 
 from zipf_rhm import RHM, InputError, theory, validation
 from zipf_rhm.validation.reporting import page, wording
+from zipf_rhm.validation.reporting.figures import report_figures
 
 
 def judged(report, agrees, collapses):
@@ -81,6 +82,31 @@ def test_theory_curves_are_scored_against_the_data():
     scores = report.to_dict()["curves"][0]["theory"]
     assert list(scores) == list(theory.CURVES)
     assert (scores["smooth"]["rms"], scores["smooth"]["bias"]) == pytest.approx((np.log(2), np.log(2)))
+
+
+@pytest.mark.parametrize(
+    ("columns", "calibrated"),
+    [
+        ({}, True),
+        ({"network": "cnn", "protocol": "converged", "trainer_version": 2, "test_size": 1000}, True),
+        ({"network": "cnn", "protocol": "converged", "trainer_version": 1, "rate": 0.5}, True),
+        ({"trainer_version": 7}, False),
+        ({"network": "transformer"}, False),
+        ({"network": "resnet"}, False),
+        ({"protocol": "online"}, False),
+        ({"width": 4}, False),
+        ({"L": 7, "s": 5}, False),
+    ],
+    ids=str,
+)
+def test_refined_is_scored_and_drawn_only_within_its_calibration(sweep, columns, calibrated):
+    report = validation.fit(sweep[sweep.m == 12].assign(**columns))
+    scores = report.to_dict()["curves"][0]["theory"]
+    assert (scores["refined"]["rms"] is not None) == calibrated
+    assert scores["smooth"]["rms"] is not None
+    drawn = {mark.name for f in report_figures(report) for chart in f.charts for mark in chart.marks}
+    assert drawn & {"refined", "smooth"} == {"refined" if calibrated else "smooth"}
+    assert ("refined" in report.to_text(details=True)) == calibrated
 
 
 def test_the_latex_table_has_the_quoted_estimate_and_more_on_request(report):

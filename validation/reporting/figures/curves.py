@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from zipf_rhm import theory
 from zipf_rhm.errors import InputError, require_choice
-from zipf_rhm.validation.fitting.comparison import predicted_loss
+from zipf_rhm.validation.fitting.comparison import predicted
 from zipf_rhm.validation.measured import MeasuredCurve
 from zipf_rhm.validation.reporting.charts import Chart, Figure, Line, Math, span
 from zipf_rhm.validation.reporting.contents import Contents
@@ -22,7 +22,7 @@ def usual_overlay(curves: Sequence[MeasuredCurve]) -> list[str]:
     try:
         for curve in curves:
             if curve.known_rhm:
-                theory.predict(curve.known_rhm, curve.sizes[:1], curve="refined")
+                predicted(curve, curve.known_rhm, curve.sizes[:1], "refined")
     except InputError:
         return ["staircase", "smooth"]
     return ["staircase", "refined"]
@@ -45,12 +45,7 @@ def curves_chart(
                 require_choice("overlay", name, theory.CURVES)
                 sizes, label = span(curve.sizes), theory.CURVES[name].label
                 with contextlib.suppress(InputError):  # where the curve is undefined for this model or task
-                    errors = (
-                        predicted_loss(curve, rhm, sizes, name)
-                        if curve.task == "last_token"
-                        else theory.predict(rhm, sizes, curve=name)
-                    )
-                    x, y = sizes / scales[index], errors.clip(min=1e-300)
+                    x, y = sizes / scales[index], predicted(curve, rhm, sizes, name).clip(min=1e-300)
                     marks.append(Line(x, y, series=index, name=label, dashes=dashes))
     size_label, error_label = axis_labels(curves, reading)
     x_label = Math(r"$P\,/\,(n_c\,m^{L-1})$") if rescale else size_label
@@ -58,7 +53,8 @@ def curves_chart(
 
 
 def figures(contents: Contents) -> Iterator[Figure]:
-    for results in batches(contents.curves):
+    # A last-token curve has its theory in a figure of its own.
+    for results in batches([found for found in contents.curves if found.curve.task != "last_token"]):
         curves = [found.curve for found in results]
         if any(curve.rhm for curve in curves):
             chart = curves_chart(curves, usual_overlay(curves), reading=contents.reading)

@@ -9,7 +9,7 @@ from zipf_rhm.arrays import FloatArray
 from zipf_rhm.errors import InputError
 from zipf_rhm.theory.correlations.last_token_loss import mean_entropies
 from zipf_rhm.validation.fitting.analysis import Analysis
-from zipf_rhm.validation.fitting.comparison import predicted_loss
+from zipf_rhm.validation.fitting.comparison import predicted
 from zipf_rhm.validation.measured import MeasuredCurve
 from zipf_rhm.validation.reporting.charts import Chart, Figure, Line, Mark, Math, Points, span
 from zipf_rhm.validation.reporting.contents import Contents
@@ -47,8 +47,8 @@ def excess_chart(found: Analysis) -> Chart:
         marks.append(Line(sizes, np.exp(height - beta * np.log(sizes)), name=name, dashes=2))
     if (rhm := curve.known_rhm) and beta:
         with contextlib.suppress(InputError):  # where the grammars are too large
-            predicted = predicted_loss(curve, rhm, sizes := span(curve.sizes), "softened")
-            marks.append(Line(sizes, predicted.clip(min=1e-300), name="theory, nothing fitted", dashes=1))
+            loss = predicted(curve, rhm, sizes := span(curve.sizes), "softened")
+            marks.append(Line(sizes, loss.clip(min=1e-300), name="theory, nothing fitted", dashes=1))
     return Chart(marks, [curve.label], *axis_labels([curve]))
 
 
