@@ -56,20 +56,19 @@ def size_unit(rhm: RHM, layer: int | None = None) -> float:
 
 
 def tail_error(
-    rhm: RHM, x: ArrayLike, sharpness: ArrayLike = 1, *, law: RuleLaw | None = None, endless: bool = False
+    rhm: RHM, x: ArrayLike, sharpness: float = 1, *, law: RuleLaw | None = None, endless: bool = False
 ) -> FloatArray:
     """(1 - 1/n_c) (1 - (1 - u)^n), where u is the sum of f_k exp(-(n x f_k)^sharpness).
 
     Each non-uniform layer gives one factor (1 - u)^n. `law` takes the place of the rare layer's, and with
-    `endless` the ranks do not stop at m. The result has the shape of `sharpness`, and then that of `x`,
-    which is one-dimensional.
+    `endless` the ranks go on to 1000 m. `x` is one-dimensional.
     """
-    rare, b, log_known = rhm.rare_layer, np.asarray(sharpness, float)[..., None, None], np.zeros(1)
+    rare, log_known = rhm.rare_layer, np.zeros(1)
     for layer in {rare, *rhm.rare_layers}:
         f, mass = spectrum(law if law and layer == rare else rhm.law(layer), rhm.m * 1000**endless)
         n = choices(rhm, layer)
         draws = n * np.asarray(x, float)[:, None] * (size_unit(rhm) / size_unit(rhm, layer))
-        z = np.exp(np.minimum(b * np.log(draws), 700)) * -(f**b)
+        z = np.exp(np.minimum(sharpness * np.log(draws), 700)) * -(f**sharpness)
         u = np.exp(np.maximum(z, LOG_NOTHING, out=z), out=z) @ mass
         log_known = log_known + n * np.log1p(-np.minimum(u, 1 - 1e-15))
     return np.asarray((1 - 1 / rhm.n_c) * -np.expm1(log_known))

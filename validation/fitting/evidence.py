@@ -1,7 +1,7 @@
 """What one measured tail says of every curve on the tail fit's grid."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,17 +11,16 @@ from zipf_rhm.errors import InputError
 from zipf_rhm.theory.curves.tail import TAIL_END, TAIL_START
 from zipf_rhm.validation.fitting import tail_shape
 from zipf_rhm.validation.fitting.scatter import Scatter
-from zipf_rhm.validation.fitting.tail_shape import TailShape, transition
+from zipf_rhm.validation.fitting.tail_shape import FORMS, Form, TailShape
 from zipf_rhm.validation.measured import MeasuredCurve
 
 # The grids are finer than the data can resolve.
-SOFTNESSES = np.array([0.03, 0.25, 0.5, 0.75, 1])
 LOG_SCALES = np.arange(-2.5, 3.5, 0.025)
 TABLE_STEP = 0.1
 MAX_POINTS = 20
 
 FEWEST_POINTS = 3  # the exponent, the scale, and one to check them
-PRIOR_DOF = 2  # assumptions have heavy tails, and the expected noise counts as this many residuals
+PRIOR_DOF = 2  # the prior of the scale has heavy tails, and the expected noise counts as this many residuals
 
 
 def too_few(count: int) -> InputError:
@@ -47,10 +46,7 @@ def shape_of(curve: MeasuredCurve) -> TailShape:
 
 
 class Evidence:
-    """How well each curve of the grid fits one measured tail. Arrays are (form, exponent, scale).
-
-    A form is a softness with one of the shape's endings.
-    """
+    """How well each curve of the grid fits one measured tail. Arrays are (form, exponent, scale)."""
 
     def __init__(self, curve: MeasuredCurve) -> None:
         self.curve, self.shape = curve, shape_of(curve)
@@ -65,14 +61,14 @@ class Evidence:
         centred = log_x - log_x.mean()
         trend = np.polyfit(centred, points.log_errors, min(2, len(log_x) - 1))
         root = (self.noise + tail_shape.curve_error(np.polyval(np.polyder(trend), centred)) ** 2) ** -0.5
-        left = transition(np.exp(log_x))
-        targets, direction = points.log_errors - self.shape.excess[0] * left, left * root
-        residuals = (targets.astype(np.float32) - self._table(log_x)) * root.astype(np.float32)
-        self.squares = np.einsum("...i,...i", residuals, residuals)
-        self.along, self.length = residuals @ direction.astype(np.float32), float(direction @ direction)
+        targets = np.array([points.log_errors - self.shape.transition(np.exp(log_x), form) for form in FORMS])
+        residuals = (targets[:, None, None].astype(np.float32) - self._table(log_x)) * root.astype(np.float32)
+        squares = np.einsum("...i,...i", residuals, residuals)
         # Residuals above the expected noise widen the interval in proportion.
-        least = float(self.cost(1).min())
-        self.inflation = max(1.0, (least + PRIOR_DOF) / (len(log_x) - 2 + PRIOR_DOF))
+        inflation = max(1.0, (float(squares.min()) + PRIOR_DOF) / (len(log_x) - 2 + PRIOR_DOF))
+        offsets = LOG_SCALES - np.array([self.shape.expected_log_scale(form) for form in FORMS])[:, None]
+        prior = log_prior(offsets / tail_shape.SCALE_SPREAD).astype(np.float32)
+        self.logs = prior[:, None] - squares / (2 * inflation)
 
     def _table(self, log_x: FloatArray) -> FloatArray:
         """ln(error) of every curve of the grid at these sizes, interpolated from a table."""
@@ -80,45 +76,30 @@ class Evidence:
         positions = shape.position(log_x, exponents[:, None])[:, None] - LOG_SCALES[:, None]
         nodes = np.arange(positions.min(), positions.max() + 2 * TABLE_STEP, TABLE_STEP)
         distinct = exponents if shape.varies_a else exponents[:1]
-        blocks = [
-            [shape.log_errors_at(nodes, exponent, SOFTNESSES, endless) for exponent in distinct]
-            for endless in shape.endings
-        ]
-        table = np.nan_to_num(np.block(blocks), nan=0).astype(np.float32)
+        keys = [(form.sharpness, shape.is_endless(form)) for form in FORMS]
+        rows = {
+            key: np.concatenate([shape.log_errors_at(nodes, exponent, form) for exponent in distinct])
+            for key, form in dict(zip(keys, FORMS, strict=True)).items()
+        }
+        table = np.nan_to_num([rows[key] for key in keys], nan=0).astype(np.float32)
         share, node = np.modf((positions - nodes[0]) / TABLE_STEP)
         index = node.astype(int) + len(nodes) * np.arange(len(distinct))[:, None, None]
         return np.asarray(table.take(index, 1) + np.diff(table).take(index, 1) * share.astype(np.float32))
 
-    def _stiffness(self, curves: int) -> float:
-        # The curves of a family have the same excess, so it must not average out over them.
-        return self.length + 1 / (curves * self.shape.excess[1] ** 2)
-
-    def cost(self, curves: int) -> FloatArray:
-        """Chi squared, with the excess of the transition integrated out."""
-        return np.asarray(self.squares - self.along**2 / self._stiffness(curves))
-
-    def summed(self, curves: int) -> tuple[FloatArray, FloatArray, FloatArray]:
+    @cached_property
+    def summed(self) -> tuple[FloatArray, FloatArray, FloatArray]:
         """Over the scale: the log likelihood, and the mean and variance of ln c."""
-        prior = log_prior(LOG_SCALES / tail_shape.SCALE_SPREAD).astype(np.float32)
-        logs = prior - self.cost(curves) / (2 * self.inflation)
-        peak = logs.max(2)
-        moments = np.exp(np.maximum(logs - peak[..., None], -60)) @ np.vander(LOG_SCALES, 3)
+        peak = self.logs.max(2)
+        moments = np.exp(np.maximum(self.logs - peak[..., None], -60)) @ np.vander(LOG_SCALES, 3)
         square, mean, total = np.moveaxis(moments, 2, 0)
         return peak + np.log(total), mean / total, np.maximum(square / total - (mean / total) ** 2, 0)
 
-    def member(self, row: int, column: int, curves: int) -> "Member":
+    def member(self, row: int, column: int) -> "Member":
         """The best curve at one form and exponent of the grid."""
-        best = int(self.cost(curves)[row, column].argmin())
-        excess = self.shape.excess[0] + self.along[row, column, best] / self._stiffness(curves)
-        ending, softness = divmod(row, len(SOFTNESSES))
-        parameters = {
-            "exponent": float(self.shape.exponents[column]),
-            "log_scale": float(LOG_SCALES[best]),
-            "softness": float(SOFTNESSES[softness]),
-            "endless": self.shape.endings[ending],
-        }
+        exponent, log_scale = self.shape.exponents[column], LOG_SCALES[self.logs[row, column].argmax()]
+        noise = float(self.noise.mean())
         return Member(
-            self.curve, self.shape, self.fitted, float(self.noise.mean()), parameters, float(excess)
+            self.curve, self.shape, self.fitted, noise, float(exponent), float(log_scale), FORMS[row]
         )
 
 
@@ -130,13 +111,13 @@ class Member:
     shape: TailShape
     fitted: BoolArray
     noise: float  # the mean variance of a point
-    parameters: dict[str, Any]  # of `shape.log_errors`
-    excess: float
+    exponent: float
+    log_scale: float
+    form: Form
 
     def error(self, sizes: ArrayLike) -> FloatArray:
         x = np.asarray(sizes, float).ravel() / self.shape.unit
-        logs = self.shape.log_errors(x, **self.parameters)
-        return np.minimum(np.exp(logs + self.excess * transition(x)), 1)
+        return np.minimum(np.exp(self.shape.log_errors(x, self.exponent, self.log_scale, self.form)), 1)
 
     def residuals(self, points: BoolArray, size_factor: float = 1) -> FloatArray:
         curve = self.curve.within(points).coarsened(MAX_POINTS)

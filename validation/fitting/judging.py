@@ -1,6 +1,7 @@
 """Which fit gives a curve's one exponent, and what to say where none does."""
 
 import math
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,12 +13,11 @@ from zipf_rhm.validation.fitting.analysis import PlainFits
 from zipf_rhm.validation.fitting.evidence import FEWEST_POINTS
 from zipf_rhm.validation.fitting.slope import decays
 from zipf_rhm.validation.fitting.tail_fit import BAD_MISFIT, MISFIT, TailFit
-from zipf_rhm.validation.fitting.tail_shape import TailShape, method_error
+from zipf_rhm.validation.fitting.tail_shape import TailShape
 from zipf_rhm.validation.fitting.verdict import Verdict, compare, no_exponent
 from zipf_rhm.validation.measured import MeasuredCurve
 
 TYPICAL_EXPONENT = 0.6  # for advice on a curve that does not yet show its own
-FLATTEST_TESTABLE = 0.5  # the exponent at a = 1
 # A power law with a floor has three parameters, so it takes twice as many sizes and a far closer fit to
 # show that it is the curve's own form.
 PLAIN_POINTS, PLAIN_ADVANTAGE = 6, 5
@@ -30,10 +30,11 @@ SHORT_TAIL = (
 def obstacle(curve: MeasuredCurve) -> Verdict | None:
     """Why no fit can give this curve an exponent, if that is so."""
     if names := " and ".join(map(repr, curve.confounders)):
+        listed, one = shlex.quote(",".join(curve.confounders)), len(curve.confounders) == 1
         return no_exponent(
-            f"No exponent is quoted: {names} changes along the curve as well as the size.",
-            advice=f"Hold it fixed with --where, or pass --ignore {','.join(curve.confounders)} "
-            "to fit the path as it is.",
+            f"No exponent is quoted: {names} change{'s' * one} along the curve as well as the size.",
+            advice=f"Give each value a curve with --by {listed}, keep one with --where, or pass "
+            f"--ignore {listed} to fit the path as it is.",
         )
     if curve.usable.sum() < 2:
         return no_exponent("No exponent can be estimated from fewer than 2 usable sizes.")
@@ -93,20 +94,12 @@ def what_would_decide(curves: Sequence[MeasuredCurve], fit: TailFit | None) -> t
         for curve in curves
         if curve.rhm
     ]
-    measured = exponent = fit.centre if fit else TYPICAL_EXPONENT
-    if fit and fit.exponent:
-        # A low estimate is also a wide one: a larger m may yet show a law that is steep enough to test.
-        measured = fit.exponent.value
-        exponent = max(measured, min(fit.exponent.high or 0, FLATTEST_TESTABLE))
-    too_flat = method_error(measured) >= precision.DECISIVE
-    if (
-        fit
-        and fit.exponent
-        and not too_flat
-        and (fit.exponent.half_width or 1) < math.sqrt(2) * method_error(measured)
-    ):
+    if fit is None or fit.exponent is None:
+        return precision.improvement(designs, fit.centre if fit else TYPICAL_EXPONENT)
+    exponent, half_width = fit.exponent.value, fit.exponent.half_width or 0
+    if half_width < min(math.sqrt(2) * precision.own_error(designs, exponent), precision.DECISIVE):
         return True, precision.NARROW_ENOUGH
-    return precision.improvement(designs, exponent, needs_rules=too_flat)
+    return precision.improvement(designs, exponent)
 
 
 def judge_tail(curves: Sequence[MeasuredCurve], fit: TailFit | None) -> Verdict:

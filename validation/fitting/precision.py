@@ -1,7 +1,7 @@
 """How wide the tail fit's interval will be for a sweep, and the cheapest change that would narrow it.
 
 Widths come from the theory's own curves, so they are expectations and no promises. The many possible changes
-are compared by a linearised fit.
+are sifted by a linearised fit, and the one that is advised is confirmed by the real fit.
 """
 
 import math
@@ -22,7 +22,7 @@ from zipf_rhm.validation.fitting.analysis import attempt
 from zipf_rhm.validation.fitting.evidence import FEWEST_POINTS, Evidence
 from zipf_rhm.validation.fitting.scatter import NORMAL_QUANTILE
 from zipf_rhm.validation.fitting.tail_fit import weigh
-from zipf_rhm.validation.fitting.tail_shape import TailShape, transition
+from zipf_rhm.validation.fitting.tail_shape import NETWORK, TailShape
 from zipf_rhm.validation.measured import MeasuredCurve
 
 DECISIVE = 0.07  # an interval must fit within 0.1 of the theory, and its centre is about 0.03 off
@@ -67,48 +67,33 @@ class Outlook:
 
 @lru_cache(maxsize=1024)
 def sensitivities(rhm: RHM, sizes: tuple[int, ...], exponent: float) -> dict[float, FloatArray]:
-    """For each ln c, (tail points, 4): how ln(error) moves with the exponent, softness, excess and ln c."""
+    """For each ln c, (tail points, 2): how ln(error) moves with the exponent and with ln c."""
     shape, scales = TailShape(rhm), np.array(LOG_SCALES)[:, None]
-    x, exponent = (
-        np.array(sizes, float) / shape.unit,
-        min(max(exponent, 2 * STEP), shape.exponents[-1] - STEP),
-    )
+    x = np.array(sizes, float) / shape.unit
+    exponent = min(max(exponent, 2 * STEP), shape.exponents[-1] - STEP)
 
-    def log_errors(exponent: float = exponent, softness: float = 1, shift: float = 0) -> FloatArray:
+    def log_errors(exponent: float = exponent, shift: float = 0) -> FloatArray:
         positions = shape.position(np.log(x), exponent) - scales - shift
-        return shape.log_errors_at(positions.ravel(), exponent, softness, shape.endings[-1]).reshape(
-            positions.shape
-        )
+        return shape.log_errors_at(positions.ravel(), exponent, NETWORK).reshape(positions.shape)
 
     centre = log_errors()
     by_exponent = (log_errors(exponent + STEP) - log_errors(exponent - STEP)) / (2 * STEP)
-    by_softness, by_scale = (
-        (moved - centre) / STEP for moved in (log_errors(softness=1 + STEP), log_errors(shift=STEP))
-    )
-    slopes = np.stack(np.broadcast_arrays(by_exponent, by_softness, transition(x), by_scale), axis=-1)
+    slopes = np.stack([by_exponent, (log_errors(shift=STEP) - centre) / STEP], axis=-1)
     counted = shape.in_tail(x, np.exp(centre))
     return {scale: slopes[i, counted[i]] for i, scale in enumerate(LOG_SCALES)}
 
 
 def spread(family: Sequence[Design], exponent: float, log_scale: float) -> float:
     """The standard error of the joint exponent; infinite with too few sizes."""
-    spreads = [np.inf, tail_shape.SOFTNESS_SPREAD, TailShape(family[0].rhm).excess[1]]
-    information, most = np.diag(np.power(spreads, -2.0)), 0
+    information, most = 1e-9, 0
     for design in family:
         if len(slopes := sensitivities(design.rhm, design.sizes, exponent)[log_scale]) > 1:
-            variance = (
-                tail_shape.run_scatter(design.rhm) ** 2 / design.seeds
-                + tail_shape.curve_error(slopes[:, 3]) ** 2
-            )
-            own = slopes.T / variance @ slopes
+            noise = tail_shape.run_scatter(design.rhm) ** 2 / design.seeds
+            own = slopes.T / (noise + tail_shape.curve_error(slopes[:, 1]) ** 2) @ slopes
             # Each curve has its own scale, which takes its share of what the points say.
-            information += own[:3, :3] - np.outer(own[3, :3], own[3, :3]) / (
-                own[3, 3] + tail_shape.SCALE_SPREAD**-2
-            )
+            information += own[0, 0] - own[0, 1] ** 2 / (own[1, 1] + tail_shape.SCALE_SPREAD**-2)
             most = max(most, len(slopes))
-    return (
-        math.sqrt(np.linalg.inv(information + 1e-9 * np.eye(3))[0, 0]) if most >= FEWEST_POINTS else math.inf
-    )
+    return information**-0.5 if most >= FEWEST_POINTS else math.inf
 
 
 def noise_width(family: Sequence[Design], exponent: float) -> float:
@@ -116,18 +101,25 @@ def noise_width(family: Sequence[Design], exponent: float) -> float:
     return NORMAL_QUANTILE * statistics.median(spread(family, exponent, c) for c in LOG_SCALES)
 
 
-def rehearsed_width(family: Sequence[Design], exponent: float) -> float | None:
-    """The fit's own half-width on the theory's curves. Unlike `spread`, it sees side minima."""
-    evidence = []
-    for design in family:
-        shape, sizes = TailShape(design.rhm), np.array(design.sizes, float)
-        x = sizes / shape.unit
-        logs = shape.log_errors(x, exponent=exponent, log_scale=LOG_SCALES[1], endless=shape.endings[-1])
-        errors = np.tile(np.exp(logs + shape.excess[0] * transition(x)), (min(design.seeds, 100), 1))
-        with suppress(InputError):
-            evidence.append(Evidence(MeasuredCurve(sizes, errors, np.zeros(len(x), int), rhm=design.rhm)))
+def own_error(family: Sequence[Design], exponent: float) -> float:
+    """The part of the half-width that only a larger m can reduce."""
+    return tail_shape.method_error(exponent, max(design.rhm.m for design in family))
+
+
+@lru_cache(maxsize=64)
+def rehearsal(design: Design, exponent: float) -> Evidence | None:
+    """The evidence of runs that lie exactly on a network's curve."""
+    shape, sizes = TailShape(design.rhm), np.array(design.sizes, float)
+    errors = np.exp(shape.log_errors(sizes / shape.unit, exponent, LOG_SCALES[1], NETWORK))
+    runs = np.tile(errors, (min(design.seeds, 100), 1))
+    return attempt(lambda: Evidence(MeasuredCurve(sizes, runs, np.zeros(len(sizes), int), rhm=design.rhm)))
+
+
+def rehearsed_width(family: Sequence[Design], exponent: float) -> float:
+    """The fit's own half-width on those runs, or infinity. Unlike `spread`, it sees side minima."""
+    evidence = [part for design in family if (part := rehearsal(design, exponent))]
     found = attempt(lambda: weigh(evidence).exponent) if evidence else None
-    return found.half_width if found else None
+    return (found.half_width if found else None) or math.inf
 
 
 def with_more_rules(design: Design, factor: float) -> Design:
@@ -154,6 +146,15 @@ class Change:
     keeps_m: bool
 
 
+def sizes_in_words(designs: Sequence[Design], xs: Sequence[int]) -> str:
+    """Under several rare layers, x is not in the unit of the option --x, so the sizes are given as P."""
+    units = [TailShape(design.rhm).unit for design in designs]
+    largest = f"{max(units) * xs[-1]:.3g}"
+    if len(designs[0].rhm.rare_layers) > 1:
+        return f"add sizes in half-decades from P = {min(units) * xs[0]:.3g} to {largest}"
+    return f"add the sizes x = {', '.join(map(str, xs))} (up to P = {largest})"
+
+
 def changes(family: Sequence[Design]) -> Iterator[Change]:
     larger: list[Design | None] = [None]
     for factor in MORE_RULES:
@@ -173,48 +174,40 @@ def changes(family: Sequence[Design]) -> Iterator[Change]:
             )
             words.append(f"add a curve at m = {rhm.m}{others}")
         if xs := sorted(set().union(*new)):
-            largest = max(design.sizes[-1] for design in designs)
-            words.append(f"add the sizes x = {', '.join(map(str, xs))} (up to P = {largest:.3g})")
+            words.append(sizes_in_words(designs, xs))
         for seeds in counts:
             after = [replace(design, seeds=max(design.seeds, seeds)) for design in designs]
             yield Change(after, words + [f"use {seeds} seeds"] * (seeds > fewest), added is None)
 
 
-def improvement(
-    family: Sequence[Design], exponent: float, cost: Cost = work, *, needs_rules: bool = False
-) -> tuple[bool, str]:
-    """Whether the present m can decide, and in words the cheapest change that would.
+def improvement(family: Sequence[Design], exponent: float, cost: Cost = work) -> tuple[bool, str]:
+    """Whether the present m can decide, and in words the cheapest change that would."""
 
-    With `needs_rules`, the present m are known not to suffice.
-    """
-    if (floor := tail_shape.method_error(exponent)) >= DECISIVE:
-        return (
-            False,
-            "Under so flat a law no m would decide, since the fit's own error is too large: use a >= 1.",
-        )
-    enough = math.sqrt(DECISIVE**2 - floor**2)
-    # Where the linearised width is already small enough, it has missed something: so ask for a clear gain.
-    goal = enough if needs_rules else min(enough, NARROWING * noise_width(family, exponent))
-    allowed = (change for change in changes(family) if change.words and not (needs_rules and change.keeps_m))
+    def decides(change: Change) -> bool:
+        widths = noise_width(change.designs, exponent), own_error(change.designs, exponent)
+        return math.hypot(*widths) <= DECISIVE and rehearsed_width(change.designs, exponent) <= DECISIVE
+
+    allowed = (change for change in changes(family) if change.words)
     ranked = sorted(allowed, key=lambda change: (sum(map(cost, change.designs)), len(change.words)))
-    testable = any(
-        noise_width(change.designs, exponent) <= enough for change in ranked[::-1] if change.keeps_m
-    )
+    # A sweep that should have decided, and did not, needs a clear gain.
+    unlucky = rehearsed_width(family, exponent) <= DECISIVE
+    goal = NARROWING * noise_width(family, exponent) if unlucky else math.inf
+    testable = unlucky or any(decides(change) for change in ranked[::-1] if change.keeps_m)
     for change in ranked:
-        if noise_width(change.designs, exponent) <= goal:
+        if noise_width(change.designs, exponent) <= goal and decides(change):
             return testable, f"To decide, {' and '.join(change.words)}."
     if testable:
         return True, NARROW_ENOUGH
     largest = max(design.rhm.m for design in family) * MORE_RULES[-1]
-    return False, f"No sweep up to m = {largest:.0f} would decide: use a steeper law."
+    return False, f"At this exponent no sweep up to m = {largest:.0f} would decide: a = 1 to 3 is testable."
 
 
 def outlook_of_family(family: Sequence[Design], cost: Cost) -> Outlook:
     if (exponent := family[0].rhm.alpha) is None:
         return Outlook(None, False, False, "The theory predicts no power law for these rules: use a > 0.")
-    if (width := rehearsed_width(family, exponent)) and width <= DECISIVE:
+    if (width := rehearsed_width(family, exponent)) <= DECISIVE:
         return Outlook(width, True, True, None)
-    return Outlook(width, False, *improvement(family, exponent, cost))
+    return Outlook(width if width < 1 else None, False, *improvement(family, exponent, cost))
 
 
 def last_token_outlook(design: Design) -> Outlook:

@@ -14,27 +14,20 @@ from numpy.typing import ArrayLike
 
 from zipf_rhm.arrays import FloatArray
 from zipf_rhm.errors import InputError
+from zipf_rhm.theory.curves.tail import TAIL_START
 from zipf_rhm.validation.fitting import tail_shape
 from zipf_rhm.validation.fitting.estimate import Estimate
-from zipf_rhm.validation.fitting.evidence import (
-    FEWEST_POINTS,
-    SOFTNESSES,
-    Evidence,
-    Member,
-    log_prior,
-    too_few,
-)
+from zipf_rhm.validation.fitting.evidence import FEWEST_POINTS, Evidence, Member, too_few
 from zipf_rhm.validation.fitting.scatter import LEVEL, Goodness
 from zipf_rhm.validation.measured import MeasuredCurve
 
-EDGE = 4  # an estimate within this many steps of the end of the grid was put there by the grid
 WIDEST = 0.4  # a wider half-width spans all that a Zipf law can give
 MISFIT, BAD_MISFIT = 0.1, 0.3  # RMS of ln(error), beyond the noise; CNN curves mostly stay within the first
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TailFit:
-    """The fit of one curve, or of several that share the exponent and the softness."""
+    """The fit of one curve, or of several that share the exponent and the form."""
 
     exponent: Estimate | None
     doubt: str | None
@@ -47,7 +40,7 @@ class TailFit:
     @property
     def centre(self) -> float:
         """The exponent of the fitted curves, which is no result if `exponent` is None."""
-        return float(self.members[0].parameters["exponent"])
+        return self.members[0].exponent
 
     @property
     def misfit(self) -> float:
@@ -63,9 +56,7 @@ class TailFit:
     @property
     def parameters(self) -> dict[str, float]:
         """Those of the first curve; none where the fit has no exponent."""
-        first = self.members[0]
-        found = {"c": float(np.exp(first.parameters["log_scale"])), "excess": first.excess}
-        return found if self.exponent else {}
+        return {"c": float(np.exp(self.members[0].log_scale))} if self.exponent else {}
 
     def error(self, sizes: ArrayLike, curve: int = 0) -> FloatArray:
         """The fitted error at `sizes`, for the given one of the curves."""
@@ -90,32 +81,31 @@ def weigh(evidence: Sequence[Evidence]) -> TailFit:
     if (points := max(int(part.fitted.sum()) for part in evidence)) < FEWEST_POINTS:
         raise too_few(points)
     exponents = evidence[0].shape.exponents
-    if len({(part.shape.varies_a, part.shape.endings) for part in evidence}) > 1:
+    if len({(part.shape.varies_a, part.shape.is_endless(tail_shape.NETWORK)) for part in evidence}) > 1:
         raise InputError(
             "these curves have different kinds of law, so they share no exponent: fit each alone."
         )
-    logs, means, variances = map(
-        np.array, zip(*(part.summed(len(evidence)) for part in evidence), strict=True)
-    )
-    softnesses = np.resize(SOFTNESSES, logs.shape[1])[:, None]
-    total = logs.sum(0) + log_prior((softnesses - 1) / tail_shape.SOFTNESS_SPREAD)
-    total[len(SOFTNESSES) :] += np.log(tail_shape.ENDLESS_ODDS)
+    logs, means, variances = map(np.array, zip(*(part.summed for part in evidence), strict=True))
+    total = logs.sum(0) + np.log([[form.odds] for form in tail_shape.FORMS])
     weights = np.exp(total - total.max())
     weights /= weights.sum()
 
     density, step = weights.sum(0), exponents[1] - exponents[0]
     edges, below = np.append(exponents - step / 2, exponents[-1] + step / 2), np.append(0, density.cumsum())
     low, value, high = np.interp([(1 - LEVEL) / 2, 0.5, (1 + LEVEL) / 2], below, edges).tolist()
-    reach = np.hypot([value - low, high - value], tail_shape.method_error(value))
+    m = max(part.shape.rhm.m for part in evidence)
+    reach = np.hypot([value - low, high - value], tail_shape.method_error(value, m))
     low, high = value - float(reach[0]), value + float(reach[1])
-    row, column = map(int, np.unravel_index(total.argmax(), total.shape))
-    members = tuple(part.member(row, column, len(evidence)) for part in evidence)
+    row = int(weights.sum(1).argmax())
+    column = int(weights[row].argmax())
+    members = tuple(part.member(row, column) for part in evidence)
 
     log_scales = np.tensordot(means, weights, 2)
     offsets = (means - log_scales[:, None, None]).reshape(len(evidence), -1)
     covariance = offsets * weights.ravel() @ offsets.T + np.diag(np.tensordot(variances, weights, 2))
     # A seed shifts its whole curve, and the transition changes with m: neither averages out along a curve.
-    covariance += np.diag([member.noise + (member.shape.excess[0] / 2) ** 2 for member in members])
+    transition = evidence[0].shape.transition(np.array(TAIL_START), tail_shape.NETWORK)
+    covariance += np.diag([member.noise + (transition / 2) ** 2 for member in members])
 
     doubt = None
     if (misfit := max(member.misfit for member in members)) > BAD_MISFIT:
@@ -124,9 +114,9 @@ def weigh(evidence: Sequence[Evidence]) -> TailFit:
         )
     elif high - low > 2 * WIDEST:
         doubt = "the points allow almost any exponent"
-    elif value > exponents[-EDGE]:
+    elif density[-1] > (1 - LEVEL) / 2:  # the interval ends where the grid does
         doubt = "the tail is steeper than any that this law can give"
-    elif value < exponents[EDGE]:
+    elif density[0] > (1 - LEVEL) / 2:
         doubt = "the rules run out before a power law sets in"
     units = np.log([part.shape.unit for part in evidence])
     return TailFit(

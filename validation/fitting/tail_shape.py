@@ -20,20 +20,40 @@ from zipf_rhm.theory.grammar.rhm import RHM
 
 STILL_GUESSING = 0.5  # of the error of guessing: above it, the commonest rules are not yet learnt
 SCALE_WOBBLE = 0.06  # of ln c from one size to the next, in the mean of many networks
-SCALE_SPREAD = 0.5  # of ln c about 0: networks learn a rule within a small factor of n x f_k = 1
-SOFTNESS_SPREAD = 0.2  # of 1/b about 1, which is the softened curve; Eq. 6 has 0
-ENDLESS_ODDS = 20  # with several rare layers, that a curve shows no cut-off: CNN curves have not
-# The hierarchy's transition has not quite ended at x = 10: the mean and spread of what it adds to ln(error).
-SHALLOW_EXCESS, DEEP_EXCESS = (0.05, 0.05), (0.3, 0.1)
+SCALE_SPREAD = 0.35  # of ln c: its RMS over CNN curves
+TRANSITION = 0.3  # what the upper layers of a deep hierarchy still add to a CNN's ln(error) at x = 10
+RELATIVE_ERROR = 0.05  # of the exponent: twice the RMS miss of joint fits to steep CNN curves
+RANK_DRIFT = math.log(2)  # of ln c over the ranks: measured rule by rule, c varies by a factor of 2
 
 
-def method_error(exponent: float) -> float:
+@dataclass(frozen=True)
+class Form:
+    """A curve that the points may follow, whatever its exponent and scale.
+
+    A `pooled` one learns rule k near n x f_k = 1, and any other near x f_k = 1, as in the paper. A `network`
+    departs from the theory as CNNs do: see `TailShape.transition` and `TailShape.is_endless`.
+    """
+
+    pooled: bool
+    sharpness: float = 1
+    network: bool = False
+    odds: float = 1
+
+
+# A criterion is fair only if the claim's own formulas pass it, so the fit weighs them beside a network.
+# A few points can lie on a staircase by chance, and no network has shown sharp steps: hence its odds.
+STAIRCASE, SOFTENED = Form(pooled=False, sharpness=30, odds=0.1), Form(pooled=False)
+SMOOTH, NETWORK = Form(pooled=True), Form(pooled=True, network=True)
+FORMS = (STAIRCASE, SOFTENED, SMOOTH, NETWORK)
+
+
+def method_error(exponent: float, m: int) -> float:
     """What the fit misses by on CNN curves however many runs there are, as a 95% half-width.
 
-    For steep laws it is twice the RMS miss of joint fits. Under a flatter law the ranks span fewer decades
-    of f_k, and it grows.
+    The thresholds span a factor m^(1+a), so a drift of c over the ranks moves a by RANK_DRIFT / ln m. That
+    is what counts for flat laws and few rules.
     """
-    return max(0.035, (0.6 - exponent) / 2)
+    return max(RELATIVE_ERROR * exponent, RANK_DRIFT * (1 - exponent) ** 2 / math.log(m))
 
 
 def curve_error(slopes: FloatArray) -> FloatArray:
@@ -42,11 +62,6 @@ def curve_error(slopes: FloatArray) -> FloatArray:
     Slopes below 1/2 count as 1/2, so that a flat stretch is not taken for exact.
     """
     return SCALE_WOBBLE * np.maximum(np.abs(slopes), 0.5)
-
-
-def transition(x: FloatArray) -> FloatArray:
-    """The share of the excess at x = 10 that is left at x."""
-    return np.minimum(TAIL_START / x, 1)
 
 
 def run_scatter(rhm: RHM) -> float:
@@ -92,10 +107,6 @@ class TailShape:
         return tail.size_unit(self.rhm)
 
     @property
-    def excess(self) -> tuple[float, float]:
-        return SHALLOW_EXCESS if self.rhm.L <= 2 else DEEP_EXCESS
-
-    @property
     def exponents(self) -> FloatArray:
         """Every exponent that the fit weighs."""
         return np.arange(1, 99, dtype=np.float64) * (0.01 if self.varies_a else 0.02)
@@ -117,28 +128,21 @@ class TailShape:
         stretch = np.ones_like(exponent) if self.varies_a else np.divide(exponent, self.rhm.alpha or 1)
         return np.asarray(math.log(TAIL_START) + stretch * (log_x - math.log(TAIL_START)))
 
-    @property
-    def endings(self) -> tuple[bool, ...]:
-        """The values of `endless` that the fit weighs.
+    def expected_log_scale(self, form: Form) -> float:
+        return 0 if form.pooled else math.log(tail.choices(self.rhm))
 
-        Under a second rare layer, a rule of a rare parent is learnt late. That smears the cut-off at rank m
-        so much that CNN curves may not show it at all.
-        """
-        return (False, True) if len(self.rhm.rare_layers) > 1 else (False,)
+    def transition(self, x: FloatArray, form: Form) -> FloatArray:
+        """What the end of the hierarchy's transition adds to ln(error). At L = 2 it is over by x = 10."""
+        return TRANSITION * (form.network and self.rhm.L > 2) * np.minimum(TAIL_START / x, 1)
 
-    def log_errors_at(
-        self, positions: FloatArray, exponent: float, softness: ArrayLike, endless: bool
-    ) -> FloatArray:
-        x, sharpness = np.exp(positions.clip(-200, 200)), np.divide(1, softness)
-        return np.log(tail.tail_error(self.rhm, x, sharpness, law=self.law(exponent), endless=endless))
+    def is_endless(self, form: Form) -> bool:
+        """Under a second rare layer a rule of a rare parent is learnt late, which hides the cut-off at m."""
+        return form.network and len(self.rhm.rare_layers) > 1
 
-    def log_errors(
-        self,
-        x: FloatArray,
-        *,
-        exponent: float,
-        log_scale: float = 0,
-        softness: float = 1,
-        endless: bool = False,
-    ) -> FloatArray:
-        return self.log_errors_at(self.position(np.log(x), exponent) - log_scale, exponent, softness, endless)
+    def log_errors_at(self, positions: FloatArray, exponent: float, form: Form) -> FloatArray:
+        x, law = np.exp(positions.clip(-200, 200)), self.law(exponent)
+        return np.log(tail.tail_error(self.rhm, x, form.sharpness, law=law, endless=self.is_endless(form)))
+
+    def log_errors(self, x: FloatArray, exponent: float, log_scale: float, form: Form) -> FloatArray:
+        positions = self.position(np.log(x), exponent) - log_scale
+        return self.log_errors_at(positions, exponent, form) + self.transition(x, form)

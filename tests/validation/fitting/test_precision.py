@@ -1,3 +1,6 @@
+import re
+
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -41,6 +44,14 @@ def test_what_no_size_can_decide_is_told_from_what_more_runs_can():
     assert (small.testable, uniform.testable) == (False, False)
     assert "add a curve at m = " in small.advice
     assert "no power law" in uniform.advice
+
+
+def test_under_several_rare_layers_the_advice_names_sizes_that_decide():
+    rhm = RHM(m=24, laws={1: theory.Zipf(a=3), 2: theory.Zipf(a=1.5)})
+    (short,) = outlook([Design(rhm, (100, 200), 3)])
+    first, last = map(float, re.search(r"from P = (\S+) to (\S+)\.$", short.advice).groups())
+    sizes = np.geomspace(first, last, round(2 * np.log10(last / first)) + 1)
+    assert outlook([Design(rhm, tuple(map(round, sizes)), 3)])[0].decisive
 
 
 def test_last_token_sweeps_need_sizes_where_beta_is_claimed():

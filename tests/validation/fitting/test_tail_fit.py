@@ -28,6 +28,27 @@ def test_intervals_cover_and_are_tight_outside_the_model(planted):
     assert np.median([exponent.half_width for exponent in found]) < 0.11
 
 
+@pytest.mark.parametrize("formula", ["staircase", "softened", "smooth"])
+@pytest.mark.parametrize(("L", "a"), [(2, 1.5), (3, 2), (3, 2.5), (4, 2)])
+def test_the_theorys_own_curves_agree(formula, L, a):
+    tables = []
+    for rhm in (RHM(m=m, L=L, a=a) for m in (40, 100)):
+        sizes = rhm.scale * np.array([10, 30, 100, 300, 1000])
+        tables.append(pd.DataFrame(rhm.to_row() | {"P": sizes, "error": theory.predict(rhm, sizes, formula)}))
+    alone, joint = verdict(tables[1]), verdict(*tables)
+    assert alone.exponent.contains(a / (1 + a))
+    assert joint.exponent.value == pytest.approx(a / (1 + a), abs=0.02)
+    assert joint.agrees
+
+
+def test_few_rules_give_a_wide_interval_and_no_wrong_verdict():
+    # Means of three CNNs of version 0.1.0. The last rules are being learnt from the first point on.
+    rhm = RHM(n_c=4, v=10, m=5, L=3, a=1)
+    found = verdict(pd.DataFrame(rhm.to_row() | {"P": [1e3, 3e3, 1e4], "error": [0.1277, 0.0258, 0.0019]}))
+    assert found.agrees is None
+    assert found.exponent.low < 0.58
+
+
 def test_a_real_curve_with_one_seed_agrees():
     # Converged CNNs at n_c = v = m = 100, L = 2, a = 2, trained with standard Adam outside this package.
     sizes = [1e4, 3e4, 1e5, 3e5, 1e6, 3e6, 1e7]
@@ -51,6 +72,16 @@ def test_the_column_a_enters_neither_the_estimate_nor_the_advice(softened, x):
         assert (right.agrees, others[0].agrees) == (True, False)
     else:
         assert (right.status, right.advice) == ("undecided", verdict(runs.assign(a=1.7)).advice)
+
+
+@pytest.mark.parametrize(("a", "rules", "x"), [(2, [12, 20], (10, 30, 100)), (0.6, [8], (10, 17, 30, 55))])
+def test_whether_the_data_can_decide_does_not_depend_on_a(softened, a, rules, x):
+    runs = pd.concat(softened(RHM(m=m, a=a), x, noise=0.3) for m in rules)
+    found = [verdict(runs.assign(a=label)) for label in (-0.5, 0.1, 0.4, 0.6, 0.8, 1, 1.3, 1.7, 2, 3, 4, 50)]
+    assert len({each.exponent for each in found}) == 1
+    open_ones = [each for each in found if each.agrees is None and each.expected]
+    assert len(open_ones) > 1
+    assert len({(each.status, each.advice) for each in open_ones}) == 1
 
 
 def test_curves_of_several_m_share_one_narrower_exponent_unless_a_column_splits_them(softened):
