@@ -25,6 +25,8 @@ TRAINER_VERSION = 2
 # The paper's protocol is fixed, and so are the names of its runs.
 PAPER_TRAINER_VERSION = 1
 
+LAST_TOKEN_SIZES = 14  # by default; those at either end may fall outside the range that is fitted
+
 PROTOCOLS = ("converged", "paper", "online")
 OPTIMISERS = ("adam", "sgd")
 WHITENINGS = ("variance", "norm")
@@ -193,16 +195,25 @@ def fingerprint(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
 
 
-def default_sizes(rhm: RHM, protocol: str | None = None) -> list[int]:
-    """x = P / (n_c m^(L-1)) in half-decades: from 1 to 100, and on to 1000 while the error can be fitted.
+def default_sizes(rhm: RHM, task: str | None = None, protocol: str | None = None) -> list[int]:
+    """Sizes that can decide the exponent, where any can.
 
-    Online, where the largest size sets the cost, x runs from 10 to 3000.
+    For the last token they span the range where beta is claimed. Otherwise x = P / (n_c m^(L-1)) runs in
+    half-decades from a decade before the tail to 100, and on to 1000 while the error can be fitted. Online,
+    where the largest size sets the cost, it runs from 10 to 3000.
     """
+    if task == LastToken.name:
+        from zipf_rhm.theory.correlations.last_token_range import claimed_sizes, why_untestable
+
+        if not why_untestable(rhm):
+            sizes = np.geomspace(*claimed_sizes(rhm, online=protocol == "online"), LAST_TOKEN_SIZES)
+            return sorted({round(float(f"{P:.2g}")) for P in sizes})
     if protocol == "online":
         return [rhm.scale * x for x in (10, 30, 100, 300, 1000, 3000)]
-    further = np.array([300, 1000])
-    errors = tail.tail_error(rhm, further * (min(rhm.scale, tail.LARGEST) / tail.size_unit(rhm)))
-    return [rhm.scale * x for x in (1, 3, 10, 30, 100, *further[errors > tail.TAIL_END].tolist())]
+    x = np.array([x for x in tail.half_decades(rhm, tail.TAIL_START / 10) if x <= 1000])
+    errors = tail.tail_error(rhm, x * (min(rhm.scale, tail.LARGEST) / tail.size_unit(rhm)))
+    kept = x[(x <= 100) | (errors > tail.TAIL_END)].tolist()
+    return [max(1, round(as_fraction("x", value) * rhm.scale)) for value in kept]
 
 
 def advise(rhm: RHM, recipe: Recipe) -> None:

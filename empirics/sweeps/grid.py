@@ -37,7 +37,9 @@ def _listed(name: str, values: Any) -> list[Any]:
     return listed
 
 
-def _sizes(rhm: RHM, sizes: list[Number] | None, x: list[Number] | None, protocol: str | None) -> list[int]:
+def _sizes(
+    rhm: RHM, sizes: list[Number] | None, x: list[Number] | None, options: TrainingOptions
+) -> list[int]:
     if x:
         if min(multiples := [as_fraction("x", value) for value in x]) <= 0:
             raise InputError(f"x = {min(multiples)} is not positive: give numbers above 0.")
@@ -45,7 +47,7 @@ def _sizes(rhm: RHM, sizes: list[Number] | None, x: list[Number] | None, protoco
     # np.geomspace and its like give sizes that are not whole.
     return [
         as_integer("P", round(P) if isinstance(P, float) and abs(P) < 1e18 else P, 1)
-        for P in sizes or default_sizes(rhm, protocol)
+        for P in sizes or default_sizes(rhm, options.get("task"), options.get("protocol"))
     ]
 
 
@@ -81,7 +83,7 @@ def plan_sweep(
     for rhm in _listed("models", models):
         if not isinstance(rhm, RHM):
             raise InputError(f"{rhm!r} is not a model: give RHM objects, such as RHM(m=10).")
-        grid = _sizes(rhm, size_list, x_list, options.get("protocol"))
+        grid = _sizes(rhm, size_list, x_list, options)
         recipes = [_recipe(rhm, network, options | {"width": width}) for width in widths]
         advise(rhm, recipes[0])
         if len(runs) + len(recipes) * len(grid) * len(seed_list) > MAX_RUNS:
@@ -125,8 +127,8 @@ def sweep(
 ) -> pd.DataFrame:
     """Measure learning curves, and return one row for each run.
 
-    Give the `sizes` P, or `x` = P / (n_c m^(L-1)), or neither for x from 1 to 1000. `seeds` is a count or a
-    list; each seed is a new grammar, sample and initialisation. Runs already in `out` are not
+    Give the `sizes` P, or `x` = P / (n_c m^(L-1)), or neither for sizes that can decide. `seeds` is a count
+    or a list; each seed is a new grammar, sample and initialisation. Runs already in `out` are not
     repeated. `network` is "cnn", "fcn", "lcn", "transformer", or a callable `(rhm, width) -> Module`.
     `scheduler` is a Dask address, and `device` is "auto", "cpu", "cuda" or "cuda:N". `history` also stores
     the losses over each run's steps, and `keep_weights` its trained network. `width` may be a list.

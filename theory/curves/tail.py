@@ -55,6 +55,15 @@ def size_unit(rhm: RHM, layer: int | None = None) -> float:
     return float(min(rhm.scale, LARGEST)) / math.prod(_concentration(rhm, l) for l in others)
 
 
+def half_decades(rhm: RHM, start: float) -> list[float]:
+    """Round values of the paper's P / (n_c m^(L-1)), such as 0.3, 1, 3 and 10, from x = `start` on.
+
+    The two units differ only under several rare layers.
+    """
+    least = start * size_unit(rhm) / float(min(rhm.scale, LARGEST))
+    return [x for power in range(-9, 9) for digit in (1, 3) if (x := float(f"{digit}e{power}")) >= least]
+
+
 def tail_error(
     rhm: RHM, x: ArrayLike, sharpness: float = 1, *, law: RuleLaw | None = None, endless: bool = False
 ) -> FloatArray:

@@ -8,8 +8,8 @@ from zipf_rhm import theory
 from zipf_rhm.arrays import FloatArray
 from zipf_rhm.errors import InputError
 from zipf_rhm.theory.correlations.last_token_loss import LAST_TOKEN_CURVES, excess_loss
+from zipf_rhm.theory.correlations.last_token_range import entropies
 from zipf_rhm.theory.grammar.rhm import RHM
-from zipf_rhm.validation.fitting.last_token import entropies
 from zipf_rhm.validation.measured import MeasuredCurve
 
 # Below this a network's error depends on when its training stopped, which no theory curve describes.

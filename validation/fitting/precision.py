@@ -16,20 +16,22 @@ import numpy as np
 
 from zipf_rhm.arrays import FloatArray
 from zipf_rhm.errors import InputError
+from zipf_rhm.theory.correlations.last_token_range import claimed_sizes, why_untestable
+from zipf_rhm.theory.curves.tail import LARGEST, TAIL_START, half_decades
 from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.validation.fitting import last_token, tail_shape
 from zipf_rhm.validation.fitting.analysis import attempt
 from zipf_rhm.validation.fitting.evidence import FEWEST_POINTS, Evidence
 from zipf_rhm.validation.fitting.scatter import NORMAL_QUANTILE
 from zipf_rhm.validation.fitting.tail_fit import weigh
-from zipf_rhm.validation.fitting.tail_shape import NETWORK, TailShape
+from zipf_rhm.validation.fitting.tail_shape import EARLIEST, NETWORK, TailShape
 from zipf_rhm.validation.measured import MeasuredCurve
 
 DECISIVE = 0.07  # an interval must fit within 0.1 of the theory, and its centre is about 0.03 off
 NARROWING = 0.7  # a change that reduces the noise by less is not worth advising
 NARROW_ENOUGH = "More runs would hardly narrow the interval: most of it is the fit's own error."
-# The changes that are tried. Sizes are in x, and rules are a multiple of the largest m.
-MORE_SIZES = (10, 30, 100, 300, 1000, 3000, 10_000)
+# The changes that are tried. Sizes are half-decades of the tail, and rules are a multiple of the largest m.
+MORE_SIZES = 7
 MORE_SEEDS = (3, 6, 12)
 MORE_RULES = (1.5, 2, 3, 5, 10)
 LOG_SCALES = (-0.3, 0.1, 0.5)  # the width depends on where the sizes meet the ripple, so several c are tried
@@ -130,13 +132,14 @@ def with_more_rules(design: Design, factor: float) -> Design:
     return Design(larger, tuple(round(P * growth) for P in design.sizes), design.seeds)
 
 
-def with_sizes(design: Design, wanted: Iterable[int]) -> tuple[Design, set[int]]:
-    """The design with each wanted x that it does not come near, and those x."""
-    unit = TailShape(design.rhm).unit
-    new = {
-        x for x in wanted if all(abs(math.log(P / unit / x)) > 0.3 or P / unit < 9.5 for P in design.sizes)
-    }
-    return replace(design, sizes=tuple(sorted({*design.sizes, *(round(x * unit) for x in new)}))), new
+def with_sizes(design: Design, wanted: Iterable[float]) -> tuple[Design, set[float]]:
+    """The design with each wanted x = P / (n_c m^(L-1)) that its tail does not come near, and those x."""
+    shape, scale = TailShape(design.rhm), float(min(design.rhm.scale, LARGEST))
+    have = [P / scale for P in design.sizes if P / shape.unit >= EARLIEST]
+    new = {x for x in wanted if all(abs(math.log(other / x)) > 0.3 for other in have)}
+    return replace(
+        design, sizes=tuple(sorted({*design.sizes, *(max(1, round(x * scale)) for x in new)}))
+    ), new
 
 
 @dataclass(frozen=True)
@@ -146,15 +149,6 @@ class Change:
     keeps_m: bool
 
 
-def sizes_in_words(designs: Sequence[Design], xs: Sequence[int]) -> str:
-    """Under several rare layers, x is not in the unit of the option --x, so the sizes are given as P."""
-    units = [TailShape(design.rhm).unit for design in designs]
-    largest = f"{max(units) * xs[-1]:.3g}"
-    if len(designs[0].rhm.rare_layers) > 1:
-        return f"add sizes in half-decades from P = {min(units) * xs[0]:.3g} to {largest}"
-    return f"add the sizes x = {', '.join(map(str, xs))} (up to P = {largest})"
-
-
 def changes(family: Sequence[Design]) -> Iterator[Change]:
     larger: list[Design | None] = [None]
     for factor in MORE_RULES:
@@ -162,9 +156,10 @@ def changes(family: Sequence[Design]) -> Iterator[Change]:
             larger.append(with_more_rules(max(family, key=lambda design: design.rhm.m), factor))
     fewest = min(design.seeds for design in family)
     counts = [fewest, *(seeds for seeds in MORE_SEEDS if seeds > fewest)]
-    for added, reach in product(larger, range(len(MORE_SIZES) + 1)):
+    ladder = min(half_decades(design.rhm, TAIL_START) for design in family)
+    for added, reach in product(larger, range(MORE_SIZES + 1)):
         designs, new = zip(
-            *(with_sizes(d, MORE_SIZES[:reach]) for d in [*family, *filter(None, [added])]), strict=True
+            *(with_sizes(d, ladder[:reach]) for d in [*family, *filter(None, [added])]), strict=True
         )
         words = []
         if added:
@@ -174,7 +169,8 @@ def changes(family: Sequence[Design]) -> Iterator[Change]:
             )
             words.append(f"add a curve at m = {rhm.m}{others}")
         if xs := sorted(set().union(*new)):
-            words.append(sizes_in_words(designs, xs))
+            largest = max(design.rhm.scale for design in designs) * xs[-1]
+            words.append(f"add the sizes x = {', '.join(f'{x:g}' for x in xs)} (up to P = {largest:.3g})")
         for seeds in counts:
             after = [replace(design, seeds=max(design.seeds, seeds)) for design in designs]
             yield Change(after, words + [f"use {seeds} seeds"] * (seeds > fewest), added is None)
@@ -211,9 +207,9 @@ def outlook_of_family(family: Sequence[Design], cost: Cost) -> Outlook:
 
 
 def last_token_outlook(design: Design) -> Outlook:
-    if advice := last_token.why_untestable(design.rhm):
+    if advice := why_untestable(design.rhm):
         return Outlook(None, False, False, advice)
-    first, last = last_token.claimed_sizes(design.rhm, online=design.online)
+    first, last = claimed_sizes(design.rhm, online=design.online)
     width = last_token.expected_half_width([P for P in design.sizes if first <= P <= last])
     if width <= DECISIVE:
         return Outlook(width, True, True, None)

@@ -18,6 +18,7 @@ from zipf_rhm.theory.curves.tail import TAIL_END, TAIL_START
 from zipf_rhm.theory.grammar.laws import RuleLaw
 from zipf_rhm.theory.grammar.rhm import RHM
 
+EARLIEST = 0.95 * TAIL_START  # sizes are often round numbers, so x = 10 may come out a little lower
 STILL_GUESSING = 0.5  # of the error of guessing: above it, the commonest rules are not yet learnt
 SCALE_WOBBLE = 0.06  # of ln c from one size to the next, in the mean of many networks
 SCALE_SPREAD = 0.35  # of ln c: its RMS over CNN curves
@@ -113,8 +114,7 @@ class TailShape:
 
     def has_begun(self, x: FloatArray, errors: FloatArray) -> BoolArray:
         """Whether each point is past the hierarchy's transition, which a slow learner is not at x = 10."""
-        # Sizes are whole numbers, and often round ones, so x = 10 may come out a little lower.
-        return np.asarray((x >= 0.95 * TAIL_START) & (errors < STILL_GUESSING * (1 - 1 / self.rhm.n_c)))
+        return np.asarray((x >= EARLIEST) & (errors < STILL_GUESSING * (1 - 1 / self.rhm.n_c)))
 
     def in_tail(self, x: FloatArray, errors: FloatArray) -> BoolArray:
         return self.has_begun(x, errors) & (errors > TAIL_END)

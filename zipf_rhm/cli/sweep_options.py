@@ -32,7 +32,7 @@ class SweepOptions:
     probabilities: options.Probabilities = None
     laws: options.Laws = None
     P: Annotated[
-        str | None, Option("--P", metavar="LIST", help="Training set sizes.  [default: x from 1 to 1000]")
+        str | None, Option("--P", metavar="LIST", help="Training set sizes.  [default: ones that can decide]")
     ] = None
     x: Annotated[str | None, Option("--x", metavar="LIST", help="Sizes in units of n_c m^(L-1).")] = None
     seeds: Annotated[str, Option(metavar="N", help="Seeds 0 to N - 1, or a list of seeds.")] = "3"

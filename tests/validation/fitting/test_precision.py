@@ -1,11 +1,11 @@
 import re
 
-import numpy as np
 import pandas as pd
 import pytest
 
 from zipf_rhm import RHM, theory, validation
 from zipf_rhm.empirics.settings import default_sizes
+from zipf_rhm.empirics.sweeps.grid import plan_sweep
 from zipf_rhm.validation.fitting.precision import Design, outlook
 
 
@@ -24,7 +24,14 @@ def test_the_expected_width_is_that_of_the_fit(softened, a, rules):
 
 @pytest.mark.parametrize(
     "rhm",
-    [RHM(m=16), RHM(m=100), RHM(m=8, a=3), RHM(m=8, L=3, a=2), RHM(m=20, laws={1: theory.Geometric(r=0.5)})],
+    [
+        RHM(m=16),
+        RHM(m=100),
+        RHM(m=8, a=3),
+        RHM(m=8, L=3, a=2),
+        RHM(m=20, laws={1: theory.Geometric(r=0.5)}),
+        RHM(m=24, laws={1: theory.Zipf(a=3), 2: theory.Zipf(a=1.5)}),
+    ],
 )
 def test_the_default_sizes_can_decide(rhm):
     assert outlook([Design(rhm, tuple(default_sizes(rhm)), 3)])[0].decisive
@@ -48,10 +55,17 @@ def test_what_no_size_can_decide_is_told_from_what_more_runs_can():
 
 def test_under_several_rare_layers_the_advice_names_sizes_that_decide():
     rhm = RHM(m=24, laws={1: theory.Zipf(a=3), 2: theory.Zipf(a=1.5)})
-    (short,) = outlook([Design(rhm, (100, 200), 3)])
-    first, last = map(float, re.search(r"from P = (\S+) to (\S+)\.$", short.advice).groups())
-    sizes = np.geomspace(first, last, round(2 * np.log10(last / first)) + 1)
-    assert outlook([Design(rhm, tuple(map(round, sizes)), 3)])[0].decisive
+    (short,) = outlook([Design(rhm, (100, 200), 12)], cost=lambda d: d.rhm.m * 1e9 + sum(d.sizes))
+    x = map(float, re.fullmatch(r"To decide, add the sizes x = (.+) \(up to .*", short.advice)[1].split(", "))
+    assert outlook([Design(rhm, tuple(round(rhm.scale * size) for size in x), 12)])[0].decisive
+
+
+@pytest.mark.parametrize("online", [False, True])
+@pytest.mark.parametrize("rhm", [RHM(m=8, v=32, L=3, a=-1), RHM(m=6, v=24, L=3, a=2), RHM(m=4, v=16, L=4)])
+def test_the_default_sizes_of_the_last_token_can_decide(rhm, online):
+    runs = plan_sweep(rhm, task="last_token", protocol="online" if online else "converged")
+    sizes = tuple(sorted({run.P for run in runs}))
+    assert outlook([Design(rhm, sizes, 3, "last_token", online)])[0].decisive
 
 
 def test_last_token_sweeps_need_sizes_where_beta_is_claimed():
