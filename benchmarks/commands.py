@@ -43,15 +43,28 @@ CASES = {
     "predict --m 3e5 --L 3 --a 0.7 --curve refined": lambda: theory.predict(
         RHM(m=3e5, L=3, a=0.7), np.geomspace(1e16, 1e24, 10**5), curve="refined"
     ),
+    "predict --m 100 --target 0.05": None,
+    "predict --m 1e6 --law 1:mandelbrot:a=1:q=3": lambda: theory.predict(
+        RHM(m=10**6, laws={1: theory.Mandelbrot(a=1, q=3)}), np.geomspace(1e12, 1e20, 10**5)
+    ),
+    "predict --task last_token --v 32 --m 8 --L 4": lambda: theory.last_token_curve(
+        RHM(v=32, m=8, L=4), np.geomspace(1e2, 1e8, 12)
+    ),
     "derive --order 2": lambda: str(theory.LearningCurve().derive(order=2)),
     "derive --order 8": lambda: str(theory.LearningCurve().derive(order=8)),
+    "derive --m inf --law 1:mandelbrot": None,
+    "derive --task last_token": lambda: str(theory.derive_last_token()),
     "moments --m 3": lambda: theory.moments(RHM(m=3)),
     "moments --m 9 --L 3 --method enumerate": lambda: theory.moments(RHM(m=9, L=3), method="enumerate"),
     "moments --m 40 --L 3 --method sample": lambda: theory.moments(RHM(m=40, L=3), method="sample"),
     "fit small.csv": lambda: validation.fit("small.csv"),
     "fit large.csv": lambda: validation.fit("large.csv"),
-    "fit small.csv --out small": lambda: validation.fit("small.csv").save("small"),
-    "fit large.csv --out large": lambda: validation.fit("large.csv").save("large"),
+    "fit small.csv --out small": lambda: validation.fit("small.csv").save(fresh()),
+    "fit large.csv --out large": lambda: validation.fit("large.csv").save(fresh()),
+    "plan --m 7": lambda: validation.plan(RHM(m=7)),
+    "plan --m 25,50,100 --a 1,2": lambda: validation.plan(
+        [RHM(m=m, a=a) for m in (25, 50, 100) for a in (1, 2)]
+    ),
     "run --m 7 --P 100 --seeds 1": lambda: empirics.sweep(RHM(m=7), 100, 1, fresh(), progress=False),
     "run --m 7 --P 100 --seeds 1 ": lambda: empirics.sweep(RHM(m=7), 100, 1, progress=False),
     "reproduce 1A --shipped": lambda: validation.reproduce("1A", shipped=True),
