@@ -37,6 +37,7 @@ class Request:
     keep: Keep = Keep()  # noqa: RUF009  (it is frozen)
 
     def missing(self) -> list[Settings]:
+        self.folder.require_no_file()
         # A damaged record is better named now than after hours of training.
         self.folder.read()
         missing = [run for run in self.runs if not self.folder.holds(run, self.keep)]

@@ -74,6 +74,11 @@ class RunFolder:
         self.locks = self.records / ".locks"
         self._opened: dict[Path, tuple[tuple[int, ...], Record]] = {}
 
+    def require_no_file(self) -> None:
+        for path in (self.path, self.records):
+            if path.exists() and not path.is_dir():
+                raise InputError(f"{path} is a file: give another folder for the runs.")
+
     def create(self) -> None:
         self.locks.mkdir(parents=True, exist_ok=True)
 

@@ -230,3 +230,12 @@ def test_a_worker_with_other_code_trains_nothing(monkeypatch):
 )
 def test_a_run_records_the_precision_that_it_used(tmp_path, trained, options, used):
     assert sweep(SMALL, 10, 1, tmp_path, device="cpu", **QUICK | options).device[0].endswith(f"), {used}")
+
+
+@pytest.mark.parametrize("name", ["out", "out/records"])
+def test_a_file_in_the_place_of_the_folder_is_refused_before_any_work(tmp_path, trained, name):
+    (path := tmp_path / name).parent.mkdir(exist_ok=True)
+    path.write_text("mine")
+    with pytest.raises(InputError, match="is a file"):
+        sweep(SMALL, 10, 1, tmp_path / "out", **QUICK)
+    assert (path.read_text(), trained) == ("mine", [])
