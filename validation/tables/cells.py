@@ -12,23 +12,9 @@ import pandas as pd
 
 from zipf_rhm.arrays import BoolArray
 from zipf_rhm.errors import InputError
-from zipf_rhm.validation.tables.refusals import name_rows
+from zipf_rhm.validation.tables.refusals import refuse_cells
 
-MISSING = {
-    "",
-    "-",
-    "--",
-    "\N{EN DASH}",
-    "\N{EM DASH}",
-    "?",
-    "na",
-    "n/a",
-    "#n/a",
-    "<na>",
-    "nan",
-    "null",
-    "none",
-}
+MISSING = {"", "-", "--", "\u2013", "\u2014", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"}
 SUFFIXES = {"": 0, "%": -2, "k": 3, "K": 3, "M": 6, "m": 6, "B": 9, "b": 9, "G": 9, "T": 12}
 NUMBER = re.compile(r"([+-]?)([\d.,]*\d[.,]?)(?:(?:[eE]|[x*\u00d7]10\^)([+-]?\d{1,3}))?([%kKMmBbGT]?)")
 DIGITS = re.compile(r"[0-9]+")
@@ -135,30 +121,26 @@ def parse_column(
         if (plain.fullmatch(cell) if isinstance(cell, str) else isinstance(cell, int | float))
     }
     texts = {cell: tidy(cell) for cell in cells if cell not in values}
-
-    def refuse(cell: object, problem: str) -> InputError:
-        where = name_rows(column.index[column == cell][:1])
-        return InputError(f"{str(cell)[:40]!r} in column {column.name!r}, {where}, {problem}.")
-
     for cell, text in texts.items():
         if decimal_mark(text) is None:
-            as_decimal = mark in text
+            # 1,234 is open unless other cells show the mark. Among counts, it is a thousand until they do.
             doubtful = (
-                as_decimal and not own and text[-1].isdigit()
+                mark in text and not own and text[-1].isdigit()
                 if counts
-                else not as_decimal and len(known) != 1
+                else mark not in text and len(known) != 1
             )
             if doubtful or len(own) > 1:
-                raise refuse(cell, "may hold a decimal mark or a thousands mark: write it as 1234 or 1.234e0")
+                problem = "may hold a decimal mark or a thousands mark: write it as 1234 or 1.234e0"
+                refuse_cells(column, column.isin([cell]), problem)
         try:
             values[cell] = parse_number(text, mark)
         except (ValueError, ArithmeticError):
-            raise refuse(
-                cell, "is not a number: write it like 0.25, 12%, 1e5 or 10k, or remove the row"
-            ) from None
+            problem = "is not a number: write it like 0.25, 12%, 1e5 or 10k, or remove the row"
+            refuse_cells(column, column.isin([cell]), problem)
     if with_percent := {cell for cell, text in texts.items() if text.endswith("%") and values[cell] > 0}:
-        for bare in (cell for cell in cells if values[cell] > 0 and cell not in with_percent):
-            raise refuse(bare, "has no % sign, while other cells have one: use it in every cell or in none")
+        bare = [cell for cell in cells if values[cell] > 0 and cell not in with_percent]
+        problem = "has no % sign, while other cells have one: use it in every cell or in none"
+        refuse_cells(column, column.isin(bare), problem)
     numbers = np.array([*map(values.get, cells), math.nan])
     return pd.Series(numbers[codes], index=column.index, name=column.name)
 

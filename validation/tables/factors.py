@@ -21,7 +21,7 @@ class Factor:
     """A column that may separate curves: run i has the value `levels[codes[i]]`."""
 
     codes: IntArray
-    levels: list[Any]
+    levels: "pd.Index[Any]"
 
     @classmethod
     def of(cls, column: "pd.Series[Any]", rows: IntArray, *, numeric: bool = False) -> "Factor":
@@ -31,11 +31,14 @@ class Factor:
         if cells.dtype.kind not in "fiu":
             cells = as_levels(cells.astype(object), numeric=numeric)
         merged, levels = pd.factorize(cells, sort=True, use_na_sentinel=False)
-        return cls(merged[codes[rows]], levels.tolist())
+        return cls(merged[codes[rows]], pd.Index(levels))
 
     @property
     def numbers(self) -> FloatArray:
-        return np.array([np.nan if isinstance(v, str) else v for v in self.levels], dtype=float)[self.codes]
+        """NaN throughout for a column of text."""
+        if self.levels.dtype.kind not in "fiu":
+            return np.full(len(self.codes), np.nan)
+        return self.levels.to_numpy(float, na_value=np.nan)[self.codes]
 
 
 def as_levels(cells: "pd.Series[Any]", *, numeric: bool) -> "pd.Series[Any]":

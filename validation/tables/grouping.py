@@ -53,7 +53,7 @@ def group_runs(
     found = Grouping(runs, pd.factorize(runs["P"])[0], np.zeros(len(runs), dtype=int))
     if "column" in runs:
         wide = runs["column"].cat
-        found.split("column", Factor(np.asarray(wide.codes, dtype=np.int64), list(wide.categories)))
+        found.split("column", Factor(np.asarray(wide.codes, dtype=np.int64), wide.categories))
     for name, column in named.items():
         if column in columns.by or (columns.size_is_P and (own or (has_grammar and name in RHM.COLUMNS))):
             found.split(name, factors[name])

@@ -1,12 +1,12 @@
 """What tells the curves of a table apart: their labels, and the families that may be collapsed."""
 
-from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from typing import Any
 
 from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.validation.measured import UNNAMED, Family, Group, GroupValue
 from zipf_rhm.validation.tables.models import LISTED_LAWS, RECIPE
+from zipf_rhm.validation.tables.text import distinct_names
 
 Traits = dict[str, GroupValue]
 
@@ -84,17 +84,6 @@ def describe(values: Group, shown: Sequence[str], rhm: RHM | None) -> str:
     return ", ".join(phrase(name, values[name], rhm) for name in shown if values.get(name) is not None)
 
 
-def numbering() -> Callable[[str], str]:
-    """A function that makes names distinct: the second 'cnn' becomes 'cnn (2)'."""
-    seen = Counter[str]()
-
-    def distinct(name: str) -> str:
-        seen[name] += 1
-        return f"{name} ({seen[name]})" if seen[name] > 1 else name
-
-    return distinct
-
-
 def telling_columns(groups: Sequence[Group], traits: Sequence[Traits]) -> list[str]:
     """The columns that differ, less those that only follow from the others."""
 
@@ -115,16 +104,18 @@ def labels_and_families(
     traits = traits_of(groups, defaults)
     telling = telling_columns(groups, traits)
     shown = telling or [name for name in ("m", "L", "a", *LISTED_LAWS) if name in traits[0]]
-    families: dict[Hashable, Family] = {}
-    named, distinct_label, distinct_name = [], numbering(), numbering()
+    labels, keys, families = [], [], dict[Hashable, str]()
+    shared = [name for name in telling if name != "m"]
     for group, own, rhm in zip(groups, traits, models, strict=True):
         chosen = [name for name in shown if own[name] != DEFAULT or group.get(name) == DEFAULT]
-        key = frozenset((name, value) for name, value in own.items() if name != "m" and value is not None)
-        if key not in families:
-            shared = [name for name in telling if name != "m"]
-            name = describe(own, [name for name in shared if name in chosen], rhm)
-            families[key] = Family(key, distinct_name(name or ("default settings" if shared else "")))
         values = {name: own[name] if name == "network" else group.get(name, own[name]) for name in shown}
-        label = describe(values, chosen, rhm) or describe(values, shown, rhm) or UNNAMED
-        named.append((distinct_label(label), families[key]))
-    return telling, named
+        labels.append(describe(values, chosen, rhm) or describe(values, shown, rhm) or UNNAMED)
+        keys.append(
+            frozenset((name, value) for name, value in own.items() if name != "m" and value is not None)
+        )
+        family = describe(own, [name for name in shared if name in chosen], rhm)
+        families.setdefault(keys[-1], family or ("default settings" if shared else ""))
+    named = dict(zip(families, distinct_names(families.values()), strict=True))
+    return telling, [
+        (label, Family(key, named[key])) for label, key in zip(distinct_names(labels), keys, strict=True)
+    ]

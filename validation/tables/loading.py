@@ -14,7 +14,7 @@ from zipf_rhm.errors import InputError
 from zipf_rhm.files import StrPath
 from zipf_rhm.validation.tables.formats import numbered, read_file
 from zipf_rhm.validation.tables.refusals import require_shape
-from zipf_rhm.validation.tables.text import HeaderScore, column_names
+from zipf_rhm.validation.tables.text import HeaderScore, distinct_names
 
 Source = StrPath | pd.DataFrame | Mapping[str, Any] | ArrayLike
 
@@ -54,7 +54,7 @@ def flattened(table: pd.DataFrame) -> pd.DataFrame:
     """Plain names, and plain cells: a column of objects, as in {"config": {"n": 100}}, becomes several."""
     names = [" ".join(map(str, name)) if isinstance(name, tuple) else name for name in table.columns]
     parts = []
-    for name, column in table.set_axis(column_names(names), axis=1).items():
+    for name, column in table.set_axis(distinct_names(names), axis=1).items():
         sample = column.iloc[:: len(column) // 1000 + 1] if column.dtype == object else ()
         if any(isinstance(cell, dict) for cell in sample):
             inner = pd.json_normalize([cell if isinstance(cell, dict) else {} for cell in column])
@@ -66,7 +66,7 @@ def flattened(table: pd.DataFrame) -> pd.DataFrame:
             lists = any(isinstance(cell, list | np.ndarray) for cell in sample)
             parts.append(column.map(str, na_action="ignore") if lists else column)
     flat = pd.DataFrame({i: part.array for i, part in enumerate(parts)}, index=table.index, copy=False)
-    return flat.set_axis(column_names(part.name for part in parts), axis=1)
+    return flat.set_axis(distinct_names(part.name for part in parts), axis=1)
 
 
 def from_arrays(sizes: Any, errors: ArrayLike, size_axis: int | None) -> pd.DataFrame:

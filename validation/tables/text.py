@@ -24,7 +24,7 @@ LONG_DECIMAL = re.compile(r"-?\d+\.\d{6,}(?:e[-+]\d+)?")
 COMMENT = re.compile(r" *(?:#(?:[ #]|$)|```|[|:][|: ]*---[-|: ]*$|---[-|: ]*$)")  # with Markdown's rules
 
 
-def column_names(cells: Iterable[object]) -> list[str]:
+def distinct_names(cells: Iterable[object]) -> list[str]:
     """Tidy, and distinct unless empty: a second 'error' becomes 'error (2)'."""
     names, seen = [], Counter[str]()
     for cell in cells:
@@ -167,7 +167,7 @@ def from_sheets(sheets: dict[Any, pd.DataFrame], score: HeaderScore, notes: list
 
 def under_header(cells: pd.DataFrame, header: list[str], notes: list[str]) -> pd.DataFrame:
     """The named columns, less any rows that repeat the header."""
-    table = cells.set_axis(column_names(header), axis=1)
+    table = cells.set_axis(distinct_names(header), axis=1)
     written = [cell for cell in header if cell.strip()]
     if len(header) > 2 and not header[0].strip() and all(name[:1].isdigit() for name in table.columns[1:]):
         return table.rename(columns={"": "curve"})  # the empty corner of a table with sizes across the top
