@@ -112,7 +112,7 @@ def where(condition: sp.Basic, value: sp.Expr) -> sp.Expr:
 
 
 def require_mean(route: Route) -> None:
-    if route.decay.envelope != route.decay.weight:
+    if route.decay.ripples:
         raise InputError(
             f"the weights of {route.layer.law.label} ripple, and so does the amplitude: use asymptotic()."
         )

@@ -92,7 +92,7 @@ def layer_conclusion(own: LayerExample) -> str:
     except InputError:
         return f"{subject} has a series, but no exponent could be derived for this weight."
     term, exponent = own.math(own(found.term, decay)), own.math(own(found.exponent, decay))
-    if decay.envelope != decay.weight:
+    if decay.ripples:
         return f"{subject} ripples about a power law with the exponent {exponent}."
     if found.exponent in (0, sp.oo):
         return (

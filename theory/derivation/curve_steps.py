@@ -306,9 +306,7 @@ def smallest_exponent_steps(example: Example, layers: Sequence[LawExample]) -> I
             )
         ],
     )
-    if len(layers) == 2 and not any(
-        leading(decay).slow or decay.envelope != decay.weight for decay in decays
-    ):
+    if len(layers) == 2 and not any(leading(decay).slow or decay.ripples for decay in decays):
         yield from layer_crossover_step(example, layers, alphas)
 
 

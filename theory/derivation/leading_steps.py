@@ -89,7 +89,7 @@ def far_slope(own: LawExample, sums: DirectSums, rank: int) -> Any:
 
 
 def exponent_check(own: LawExample, sums: DirectSums, decay: Decay) -> list[Check]:
-    if decay.envelope != decay.weight:
+    if decay.ripples:
         low, high = FAR_RANKS["slow"][:4:3]
         slope = mp.log(own.far_trend(low, sums) / own.far_trend(high, sums)) / mp.log(
             sums.size(high) / sums.size(low)
@@ -115,7 +115,7 @@ def exponent_steps(own: LawExample) -> Iterator[Step]:
     except InputError:
         return
     sums = own.sums if decay is own.decay else own.sums_of(decay)
-    alpha, c, ripples = own.symbol("alpha"), own.symbol("c"), decay.envelope != decay.weight
+    alpha, c, ripples = own.symbol("alpha"), own.symbol("c"), decay.ripples
     weight = own(Series((decay.leading_weight,)).written(k)[0], decay)
     length = own(decay.oriented(decay.tail_length), decay)
     rank = own.settled(lambda r: own.far_trend(r, sums) / far_value(own, own(found.term, decay), sums, r))
@@ -308,4 +308,4 @@ def no_tail_step(own: LawExample) -> Step:
 
 
 def needs_rank_series(decay: Decay) -> bool:
-    return bool(decay.rank.has(Root, sp.LambertW) and decay.is_unending and decay.envelope == decay.weight)
+    return bool(decay.rank.has(Root, sp.LambertW) and decay.is_unending and not decay.ripples)

@@ -86,7 +86,7 @@ class Printer(LatexPrinter):  # type: ignore[misc]
 def readable(expression: sp.Basic) -> sp.Basic:
     """With very long fractions as decimals, and with nodes in SymPy's own terms. Nothing is evaluated."""
     if expression.is_Rational and length(expression) > MAX_DIGITS:
-        return sp.Float(expression, DIGITS)
+        return expression.evalf(DIGITS)
     if isinstance(expression, Power):
         base, exponent = map(readable, expression.args)
         # As a name, a huge whole exponent cannot tempt a printer to multiply it out.

@@ -46,7 +46,12 @@ class Regime:
 
     def value(self, expression: sp.Expr) -> sp.Expr:
         if expression not in self._values:
-            self._values[expression] = expression.xreplace(self._floats).evalf(DIGITS)
+            # Coefficients are sums and products of earlier ones, whose values are known.
+            if expression.is_Add or expression.is_Mul:
+                number = expression.func(*map(self.value, expression.args))
+            else:
+                number = expression.xreplace(self._floats)
+            self._values[expression] = number if number.is_Float else number.evalf(DIGITS)
         return self._values[expression]
 
     def is_zero(self, expression: sp.Expr) -> bool:

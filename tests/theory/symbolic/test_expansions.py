@@ -4,7 +4,7 @@ import pytest
 import sympy as sp
 from mpmath import mp
 
-from zipf_rhm.theory.symbolic.expansions import VARIABLE, NoExpansion, with_enough_terms
+from zipf_rhm.theory.symbolic.expansions import VARIABLE, Expander, NoExpansion, with_enough_terms
 from zipf_rhm.theory.symbolic.inversion import inverse
 from zipf_rhm.theory.symbolic.regime import Regime
 from zipf_rhm.theory.symbolic.solving import solution
@@ -27,7 +27,7 @@ SAMPLE = {a: sp.Rational(3, 5)}
     ids=str,
 )
 def test_a_second_term_brings_the_series_closer(function):
-    series = with_enough_terms(Regime(SAMPLE), lambda expander: expander.of(function, k))
+    series = Expander(Regime(SAMPLE), 5).of(function, k)
     first, second = (
         (term / function).subs(SAMPLE).subs(k, sp.Float(1000, 30)).evalf() for term in series.written(k)[:2]
     )

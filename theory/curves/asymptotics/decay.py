@@ -114,6 +114,10 @@ class Decay:
             return reason
 
     @property
+    def ripples(self) -> bool:
+        return bool(self.envelope != self.weight)
+
+    @property
     def is_expandable(self) -> bool:
         return not isinstance(self._summed, NoExpansion)
 

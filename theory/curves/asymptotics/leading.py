@@ -57,7 +57,7 @@ def unconditional_exponent(decay: Decay) -> sp.Expr:
     """The exponent, whichever term of k^-a + k^-b or of 1/(k^a + k^b) leads."""
     exponent = decay.plain(leading(decay).exponent)
     base, power = decay.weight.as_independent(k, as_Add=False)[1].as_base_exp()
-    if not decay.plain(decay.weight).free_symbols - {k} or decay.shift is not None:
+    if not decay.plain(decay.weight).free_symbols - {k} or decay.shift is not None or decay.ripples:
         return exponent
     if len(terms := positive_terms(decay.weight)) > 1:
         choose, parts = sp.Min, list(terms)
@@ -90,7 +90,7 @@ class Crossover:
 @lru_cache(maxsize=64)
 def crossover(decay: Decay) -> Crossover | None:
     """For a power times a falling exponential, and for a sum of two terms."""
-    if not decay.is_expandable or not decay.converges:
+    if not decay.is_expandable or not decay.converges or decay.ripples:
         return None
     factors = [factor.as_base_exp() for factor in sp.Mul.make_args(decay.weight)]
     cutoff = [

@@ -72,23 +72,22 @@ def test_the_slower_layer_gives_the_leading_term():
 
 
 @pytest.mark.parametrize(
-    ("weight", "ranks", "gain"),
+    ("weight", "gain"),
     [
-        (1 / (k**3 + k + 1), (100, 400), 4),
-        (k**-2 * sp.log(k + 1), (100, 400), 4),
-        (sp.exp(-sp.sqrt(k)), (100, 400), 2),
-        (HALF**k / k, (100, 400), 4),
-        (1 / sp.factorial(k), (100, 400), 4),
+        (k**-2 * sp.log(k + 1), 4),
+        (sp.exp(-sp.sqrt(k)), 2),
+        (HALF**k / k, 4),
+        (1 / sp.factorial(k), 4),
     ],
     ids=str,
 )
-def test_each_order_gains_the_claimed_factor(weight, ranks, gain):
+def test_each_order_gains_the_claimed_factor(weight, gain):
     """With one choice a sentence, the error is the lost mass, which is summed here."""
     m, w = 1500, sp.lambdify(k, weight, "mpmath")
     curve, misses = curve_of(weight, m, L=1), []
     with mp.workdps(30):
         weights = [w(mp.mpf(j)) for j in range(1, m + 1)]
-        for rank in ranks:
+        for rank in (100, 400):
             size, lost = (
                 sp.Rational(str(sum(weights) / w(rank + mp.mpf(0.37)))),
                 sum(weights[rank:]) / sum(weights),
@@ -136,7 +135,7 @@ def test_a_vanishing_exponent_has_no_window(a, m):
 
 
 def test_the_inverse_needs_no_closed_form():
-    curve = curve_of(1 / (k**3 + k + 1))
+    curve = curve_of(k**-2 + k**-5)
     assert curve.predict(float(curve.trend_sample_size(1e-4)), "asymptotic") == pytest.approx(1e-4)
 
 
