@@ -174,7 +174,9 @@ def log_floats(term: sp.Expr, ranks: FloatArray) -> FloatArray:
         if not part.has(RANK):
             with mp.workprec(64):
                 return float(mp.log(as_mpf(part)))
-        if part.is_Mul and keeps_digits(part.as_independent(RANK)[1].replace(Power, sp.Pow)):
+        # The factors of a positive product such as -ln(f) need not be positive.
+        is_product = part.is_Mul and not part.could_extract_minus_sign()
+        if is_product and keeps_digits(part.as_independent(RANK)[1].replace(Power, sp.Pow)):
             fixed, varying = part.as_independent(RANK)
             return sum(map(logarithm, (fixed, *sp.Mul.make_args(varying))))
         if isinstance(part, sp.Pow | Power | sp.exp):
