@@ -13,5 +13,6 @@ def test_the_cnns_of_the_notebook_show_the_exponent_that_it_derives(tmp_path, mo
         if cell["cell_type"] == "code":
             exec("".join(cell["source"]), names)
     verdict = names["report"].curves[0].verdict
-    assert verdict.expected == names["geometric"].exponent == 1
+    assert verdict.expected == float(names["geometric"].exponent) == 1
+    assert verdict.agrees is not False
     assert verdict.exponent.value == pytest.approx(1, abs=0.2)

@@ -27,7 +27,7 @@ from zipf_rhm.theory.symbolic.antiderivatives import antiderivative
 from zipf_rhm.theory.symbolic.expansions import NoExpansion, Series
 from zipf_rhm.theory.symbolic.forms import exponential
 from zipf_rhm.theory.symbolic.implicit import Root, falling_integral, zero_of
-from zipf_rhm.theory.symbolic.scales import ONE, iterated_log, over
+from zipf_rhm.theory.symbolic.scales import ONE, iterated_log, over, written
 from zipf_rhm.theory.symbolic.symbols import k
 
 FAR = "the unending law at a far rank"
@@ -49,16 +49,24 @@ def far_value(own: LawExample, expression: sp.Expr, sums: DirectSums, rank: int)
 
 def rank_series_step(own: LawExample) -> Iterator[Step]:
     try:
-        series = own.decay.rank_series(SHOWN_TERMS + 1)
+        series = own.decay.rank_series(SHOWN_TERMS)
+        # Where the next term is smaller by a power of x, its order will do, and its constant is costly.
+        by_a_power = series.error is not None and 0 in dict(over(series.error, series.terms[-1][0]))
+        series = series if by_a_power else own.decay.rank_series(SHOWN_TERMS + 1)
     except NoExpansion:
         return
     found = [own(own.decay.oriented(term)) for term in series.written(variables.x)]
     shown, following = found[:SHOWN_TERMS], sp.Add(*found[SHOWN_TERMS:])
+    if by_a_power and series.error is not None:
+        following = own(written(series.error, variables.x))
     checks = []
-    for rank in (1000, 10**6, *(rank for rank in FAR_RANKS["slow"])):
+    for rank in (1000, 10**6, *FAR_RANKS["slow"]):
         last, omitted = (abs(far_value(own, term, own.sums, rank)) for term in (shown[-1], following))
+        if by_a_power and omitted > last / 10**5 and rank != FAR_RANKS["slow"][-1]:
+            continue
         # Series in logarithms settle so slowly that the next term alone is no guide.
         allowed = 2 * omitted if omitted < last / 10 else last + omitted
+        allowed = SETTLED * last if by_a_power else allowed
         if allowed < SETTLED * rank or checks or rank == FAR_RANKS["slow"][-1]:
             checks.append(
                 Check(

@@ -119,7 +119,7 @@ class RankSum(SumNode):
     def mpf(self) -> Any:
         if self.first.is_Integer and self.first + 1 < SHARED_FROM and self.last > 2 * SHARED_FROM:
             head = RankSum(self.args[0], self.first, SHARED_FROM - 1)
-            return head.mpf() + shared_tail(RankSum(self.args[0], SHARED_FROM, self.last), mp.prec)
+            return head.mpf() + shared_tail(RankSum(self.args[0], SHARED_FROM, self.last))
         with mp.extraprec(64):
             term, first = mp_function(self.term), as_mpf(self.first)
             whole = self.size if self.size.is_Integer or self.size is sp.oo else int(as_mpf(self.size))
@@ -156,9 +156,17 @@ def written_terms(total: RankSum) -> list[sp.Expr]:
 
 
 @lru_cache(maxsize=64)
-def shared_tail(tail: RankSum, precision: int) -> Any:
-    """The long part of every sum of a sequence that starts early."""
-    return tail.mpf()
+def values_by_precision(tail: RankSum) -> dict[int, Any]:
+    return {}
+
+
+def shared_tail(tail: RankSum) -> Any:
+    """The long part of every sum of a sequence that starts early. One value serves all lower precisions."""
+    values = values_by_precision(tail)
+    if max(values, default=0) < mp.prec:
+        with mp.workprec(64 * math.ceil(mp.prec / 64)):
+            values[mp.prec] = tail.mpf()
+    return values[max(values)]
 
 
 class PowerSum(SumNode):
