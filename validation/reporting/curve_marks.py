@@ -17,11 +17,15 @@ SIZE_LABEL = Math("training set size $P$")
 
 def packed(groups: Iterable[Sequence[Value]]) -> list[list[Value]]:
     """The members of each figure. A group is split only if it is too large for one, and then evenly."""
-    figures: list[list[Value]] = []
+
+    def even_share(count: int) -> int:
+        return math.ceil(count / math.ceil(count / CURVES_IN_A_FIGURE))
+
+    figures, groups = list[list[Value]](), list(groups)
     for group in groups:
-        share = math.ceil(len(group) / math.ceil(len(group) / CURVES_IN_A_FIGURE))
+        share = even_share(len(group))
         for start in range(0, len(group), share):
-            if not figures or len(figures[-1]) + share > CURVES_IN_A_FIGURE:
+            if not figures or len(figures[-1]) + share > even_share(sum(map(len, groups))):
                 figures.append([])
             figures[-1] += group[start : start + share]
     return figures

@@ -7,6 +7,8 @@ import matplotlib.figure
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import LineCollection
+from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 
@@ -17,8 +19,9 @@ from zipf_rhm.validation.reporting.style import settle, styled
 # In inches.
 AXES_HEIGHT, NARROWEST_AXES, ROW_HEIGHT, TEXT_HEIGHT = 2.1, 1.8, 0.24, 0.14
 GAP, BELOW_AXES = 0.08, 0.42
+USUAL_AXES = 2.7  # their width, before the labels are measured
 
-# A legend beyond either would cover the data, and so goes below the axes.
+# A legend beyond either goes below the axes, and so does one that finds no empty place in them.
 MOST_ENTRIES, WIDEST_ENTRY = 6, 32
 BELOW = "below the axes"
 
@@ -33,6 +36,17 @@ def entry(handle: Artist) -> Entry:
     return handle.get_label(), handle.get_color() if isinstance(handle, Line2D) else None
 
 
+def covers_data(legend: Legend, ax: Axes) -> bool:
+    box = legend.get_window_extent()
+    for line in ax.lines:
+        path = line.get_transform().transform_path(line.get_path())
+        joined = line.get_linestyle() != "None"
+        if box.count_contains(path.vertices) or (joined and path.intersects_bbox(box, filled=False)):
+            return True
+    bars = [bar for group in ax.collections if isinstance(group, LineCollection) for bar in group.get_paths()]
+    return any(ax.transData.transform_path(bar).intersects_bbox(box, filled=False) for bar in bars)
+
+
 def add_legend(ax: Axes, explained: set[Entry], *, below: bool) -> None:
     """It leaves out the entries that an earlier panel has `explained`, and adds its own to those."""
     handles = [handle for handle in ax.get_legend_handles_labels()[0] if entry(handle) not in explained]
@@ -40,30 +54,31 @@ def add_legend(ax: Axes, explained: set[Entry], *, below: bool) -> None:
     explained.update(map(entry, handles))
     if labels in ([], [MEASURED]):
         return
-    if below or len(labels) > MOST_ENTRIES or max(map(len, labels)) > WIDEST_ENTRY:
+    large = len(labels) > MOST_ENTRIES or max(map(len, labels)) > WIDEST_ENTRY
+    if below or large or covers_data(ax.legend(handles=handles), ax):
         widths = [len(label) + HANDLE for label in labels]
         columns = len(labels) if sum(widths) <= IN_A_LEGEND else max(1, IN_A_LEGEND // max(widths))
         legend = ax.legend(handles=handles, loc="upper left", ncols=columns, columnspacing=1, frameon=False)
         legend.set_gid(BELOW)
-    else:
-        ax.legend(handles=handles)
 
 
 @styled()
 def laid_out(figure: Figure) -> matplotlib.figure.Figure:
-    page = matplotlib.figure.Figure()
+    page = matplotlib.figure.Figure((USUAL_AXES, AXES_HEIGHT))
     FigureCanvasAgg(page)
     inches = page.dpi_scale_trans
     axes = [page.add_axes((0, 0, 1, 1)) for _ in figure.charts]
-    explained = set[Entry]()
     for ax, chart in zip(axes, figure.charts, strict=True):
         draw(chart, ax)
         ax.set_title(textwrap.fill(ax.get_title(), IN_A_TITLE, max_lines=4))
-        add_legend(ax, explained, below=bool(chart.rows))
     if figure.same_y:
         limits = [limit for ax in axes for limit in ax.get_ylim()]
         for ax in axes:
             ax.set_ylim(min(limits), max(limits))
+    explained = set[Entry]()
+    for ax, chart in zip(axes, figure.charts, strict=True):
+        ax.autoscale_view()
+        add_legend(ax, explained, below=bool(chart.rows))
     settle(page)
 
     def extent(artist: Artist) -> Bbox:

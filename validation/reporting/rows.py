@@ -3,14 +3,19 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 
 from zipf_rhm import theory
 from zipf_rhm.validation.fitting.analysis import Analysis
 from zipf_rhm.validation.fitting.comparison import Score, closest
+from zipf_rhm.validation.fitting.estimate import Estimate
 from zipf_rhm.validation.measured import UNNAMED
+from zipf_rhm.validation.reporting.contents import Contents
+from zipf_rhm.validation.reporting.wording import tabulated
 
 NONE = "-"
 MOST_POINTS = 200
+ANSWERS = {True: "yes", False: "no", None: "undecided"}
 
 
 class Marked(str):
@@ -29,12 +34,40 @@ def by_curve(header: list[str], rows: list[list[str]]) -> Table:
     return Table(["curve", *header][start:], [row[start:] for row in rows])
 
 
-def number(value: float | None, spec: str = ".3g") -> str:
+def number(value: float | Estimate | None, spec: str = ".3g") -> str:
     return NONE if value is None else format(value, spec)
 
 
 def marked_if(condition: bool, text: str) -> str:
     return Marked(text) if condition else text
+
+
+def family_tables(contents: Contents) -> dict[str, Table]:
+    """Under their headings, in the order of the curves."""
+    (collapses, rules), place = tabulated(contents), {f.curve: i for i, f in enumerate(contents.curves)}
+    collapse_rows = [
+        [
+            name,
+            ANSWERS[found.collapses],
+            *(number(gap, ".2f") for gap in itemgetter("paper", "corrected")(found.overlap)),
+            number(found.z, ".2f"),
+            number(found.expected_z),
+        ]
+        for name, found in sorted(collapses.items(), key=lambda item: place[item[1].curves[0]])
+    ]
+    rule_rows = [
+        [name, ANSWERS[it.agrees], number(it.gamma, ".2f"), number(it.z, ".2f"), number(it.expected_z)]
+        for name, it in sorted(rules.items(), key=lambda item: place[item[1].curves[0].curve])
+    ]
+    tables = {
+        "Do the curves collapse? A gap is in ln(error), and their sizes scale as n_c m^z.": Table(
+            ["family", "collapses", "paper's gap", "corrected gap", "z", "paper's z"], collapse_rows
+        ),
+        "Rule by rule, does P_k ~ f_k^-gamma m^z agree with the paper, whose gamma is 1?": Table(
+            ["family", "agrees", "gamma", "z", "paper's z"], rule_rows
+        ),
+    }
+    return {heading: table for heading, table in tables.items() if table.rows}
 
 
 def estimate_table(results: Sequence[Analysis]) -> Table:

@@ -6,12 +6,15 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from zipf_rhm.validation.fitting.analysis import Analysis
+from zipf_rhm.validation.fitting.rescaling import Collapse
+from zipf_rhm.validation.fitting.rules import RuleByRule
 from zipf_rhm.validation.fitting.tail_shape import TailShape
 from zipf_rhm.validation.fitting.verdict import Status
 from zipf_rhm.validation.measured import MeasuredCurve
 from zipf_rhm.validation.reporting.contents import Contents
 
 UNNAMED_EXPONENT = "the theory's exponent"
+MOST_SENTENCES = 3  # of one kind about families; more are easier to compare in a table
 
 # What one curve does, and what several do.
 VERBS: dict[Status, tuple[str, str]] = {
@@ -97,12 +100,18 @@ def answer(contents: Contents) -> str:
     return f"The {count} curves {'collapse' if whole.collapses else 'do not collapse'}, {joint} {finding}."
 
 
+def tabulated(contents: Contents) -> tuple[dict[str, Collapse], dict[str, RuleByRule]]:
+    """The collapses and the laws of P_k that have an estimate, where there are too many for sentences."""
+    collapses = {name: found for name, found in contents.collapses.items() if found.z}
+    rules = {name: found for name, found in contents.rules.items() if found.gamma}
+    return collapses if len(collapses) > MOST_SENTENCES else {}, rules if len(rules) > MOST_SENTENCES else {}
+
+
 def family_statements(contents: Contents) -> list[tuple[str, str]]:
-    """The name of each family, with what its curves show together: their collapse, and their rules."""
-    return [
-        (name, found.statement)
-        for families in (contents.collapses.items(), contents.rules.items())
-        for name, found in families
+    """Each family's name, with its collapse and then its rules, unless a table holds them."""
+    collapses, rules = tabulated(contents)
+    return [(name, it.statement) for name, it in contents.collapses.items() if name not in collapses] + [
+        (name, it.statement) for name, it in contents.rules.items() if name not in rules
     ]
 
 

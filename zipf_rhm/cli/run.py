@@ -1,5 +1,4 @@
 import json
-import shutil
 from importlib import import_module
 from pathlib import Path
 
@@ -13,7 +12,6 @@ REPORT_MODULES = (
     "zipf_rhm.theory.curves.predictors",
     "scipy.optimize",
     "matplotlib.backends.backend_pdf",
-    "fontTools.subset",
 )
 
 
@@ -45,11 +43,7 @@ def report(out: Path) -> str:
 
     runs, pages, summaries = (OutputFolder(out, writer) for writer in ("runs", "report", "summary"))
     sources = (path for room in ("theory", "validation") for path in _sources(f"zipf_rhm.{room}"))
-    inputs = [
-        runs.ledger.read_text(),
-        max(path.stat().st_mtime for path in sources),
-        shutil.get_terminal_size()[0],
-    ]
+    inputs = [runs.ledger.read_text(), max(path.stat().st_mtime for path in sources)]
     if pages.intact() and (
         text := summaries.unchanged(SUMMARY, fingerprint([inputs, pages.ledger.read_text()]))
     ):

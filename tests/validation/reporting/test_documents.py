@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -44,6 +45,25 @@ def test_a_joint_fit_takes_one_sentence_and_other_estimates_wait_for_details(rep
     for found in report.curves:
         assert str(found.slope.exponent) not in str(report)
         assert str(found.slope.exponent) in report.to_text(details=True)
+
+
+def test_long_sentences_break_between_clauses_and_lose_no_word(report):
+    clauses = ["It is " + "very " * 18 + "long;", "z = 1.14 [0.94, 1.35] agrees with L - 1 = 1."]
+    lines = str(replace(report, notes=(" ".join(clauses), "word " * 70))).splitlines()
+    assert max(map(len, lines)) <= 120
+    assert lines[lines.index(clauses[0]) + 1] == "  " + clauses[1]
+    assert " ".join(lines).split().count("word") == 70
+
+
+def test_many_families_take_a_row_each_and_one_without_an_estimate_keeps_its_sentence(report):
+    found = report.collapse
+    families = {f"a = {a}": replace(found, collapses=a < 3) for a in range(4)}
+    many = replace(report, collapses=families | {"a = 9": replace(found, z=None, statement="Too few.")})
+    assert "a = 9: Too few." in str(many).splitlines()
+    table = [re.split("  +", line) for line in str(many).splitlines()[-4:]]
+    gaps = [f"{found.overlap[view]:.2f}" for view in ("paper", "corrected")]
+    assert table == [[f"a = {a}", "yes" if a < 3 else "no", *gaps, f"{found.z:.2f}", "1"] for a in range(4)]
+    assert "<td>a = 3</td><td>no</td>" in page.as_html(many, [])
 
 
 def test_advice_that_curves_share_is_given_once(report):

@@ -1,4 +1,7 @@
+import numpy as np
+
 from zipf_rhm.validation.reporting.charts import Chart, Figure, Points
+from zipf_rhm.validation.reporting.curve_marks import packed
 from zipf_rhm.validation.reporting.layout import laid_out
 
 
@@ -18,3 +21,17 @@ def test_a_label_is_repeated_only_where_its_colour_changes():
     axes = laid_out(Figure("", [chart("a", "b"), chart("a", "b"), chart("b", "c")], "")).axes
     assert axes[1].get_legend() is None
     assert [text.get_text() for text in axes[2].get_legend().get_texts()] == ["b", "c"]
+
+
+def test_a_legend_with_no_empty_place_goes_below_the_axes():
+    x, y = np.meshgrid(*[np.geomspace(1, 10, 12)] * 2)
+    full = Chart([Points(x.ravel(), y.ravel(), series=0)], ["everywhere"], "P", "error")
+    crowded, roomy = (laid_out(Figure("", [panel], "")).axes[0] for panel in (full, chart("a")))
+    assert crowded.get_legend().get_window_extent().y1 < crowded.bbox.y0
+    assert roomy.bbox.contains(*roomy.get_legend().get_window_extent().p0)
+
+
+def test_curves_are_shared_evenly_between_figures_and_families_stay_together():
+    assert list(map(len, packed("abcdef"))) == [3, 3]
+    assert packed(["abcd", "ef"]) == [list("abcd"), list("ef")]
+    assert packed([]) == []

@@ -20,8 +20,13 @@ def exponents_chart(results: Sequence[Analysis]) -> Chart:
     rows, values, low, high = np.array(quoted, dtype=float).reshape(-1, 4).T
     marks: list[Mark] = [Points(values, rows, series=0, x_range=(low, high))]
     if expected := [(row, verdict.expected) for row, verdict in verdicts if verdict.expected]:
-        x = [value for _, value in expected for _ in range(3)]
-        y = [row + offset for row, _ in expected for offset in (-0.5, 0.5, np.nan)]
+        x, y = list[float](), list[float]()
+        for row, value in expected:
+            # Neighbours with one value share a stroke, or its dots would start anew in each row.
+            if x and (x[-1], y[-2]) == (value, row - 0.5):
+                y[-2] += 1
+            else:
+                x, y = x + [value] * 3, [*y, row - 0.5, row + 0.5, np.nan]
         marks.append(Line(x, y, name=expected_name(results), dashes=1, measured=True))
         marks.append(Band(x, y, name=f"± {TOLERANCE}", reach=TOLERANCE))
     return Chart(marks, ["measured"], "exponent", "", log="", rows=[subject(group) for group in groups])
