@@ -7,7 +7,7 @@ import sympy as sp
 from zipf_rhm.errors import InputError
 from zipf_rhm.theory.curves import predictors, targets
 from zipf_rhm.theory.curves.model import SymbolicRHM
-from zipf_rhm.theory.curves.refined import SMALLEST_CALIBRATED_ERROR, require_calibration
+from zipf_rhm.theory.curves.refined import SMALLEST_CALIBRATED_ERROR, outside_calibration
 from zipf_rhm.theory.symbolic import symbols
 
 # The largest n_c, v and m at which the refined curve was compared with CNNs.
@@ -21,9 +21,7 @@ class CnnSize(NamedTuple):
 
 def closest_curve(model: SymbolicRHM, target: sp.Expr) -> str:
     """The refined curve where it was calibrated, and otherwise the smooth one, which has no fitted number."""
-    try:
-        require_calibration(model)
-    except InputError:
+    if outside_calibration(model):
         return "smooth"
     compared = max(model.n_c, model.v, model.m) <= LARGEST_COMPARED
     return "refined" if compared and float(target) >= SMALLEST_CALIBRATED_ERROR else "smooth"

@@ -3,6 +3,7 @@
 A sentence is guessed if the hierarchy is not yet in place, or if one of its rare rules is unresolved.
 """
 
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,15 +12,17 @@ from mpmath import mp
 
 from zipf_rhm.errors import InputError
 from zipf_rhm.theory.curves import series
+from zipf_rhm.theory.curves.layers import RareLayer
 from zipf_rhm.theory.curves.model import SymbolicRHM
 from zipf_rhm.theory.curves.ranks import PAPERS_RULE
 from zipf_rhm.theory.grammar.overlap import overlap_factor
+from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.theory.symbolic import calculus, mixtures, symbols
 from zipf_rhm.theory.symbolic.evaluation import Arrays, Node, as_mpf
-from zipf_rhm.theory.symbolic.nodes import AnyFails, power, restricted
+from zipf_rhm.theory.symbolic.nodes import AnyFails, power
 
 # What the calibration's grammars span.
-CALIBRATED = {"a": (sp.S.Half, 2), "L": (2, 4), "s": (2, 3)}
+CALIBRATED = {"a": (Fraction(1, 2), 2), "L": (2, 4), "s": (2, 3)}
 SMALLEST_CALIBRATED_ERROR = 0.01
 
 
@@ -82,24 +85,31 @@ class Unresolved(Node):
         return np.minimum(mixtures.mixture(weights, np.exp(logs), z, unresolved), 1)
 
 
-def within_calibration(model: SymbolicRHM, value: sp.Expr) -> sp.Expr:
-    """`value`, or a refusal: now, or when the symbols get their values."""
+def outside_calibration(model: RHM | SymbolicRHM) -> str | None:
+    """Why the curve is an extrapolation for this model of numbers, or None if it is not."""
+    if model.a is None or model.m == 1:
+        return "the refined curve is calibrated for one Zipf layer only: use smooth."
     for name, (low, high) in CALIBRATED.items():
-        reason = f"the refined curve is calibrated for {name} from {low} to {high}, not {{}}: use smooth."
-        value = restricted(value, getattr(model, name), sp.Interval(low, high), reason)
-    return value
+        if not low <= (value := getattr(model, name)) <= high:
+            return (
+                f"the refined curve is calibrated for {name} from {low} to {high}, not {value}: use smooth."
+            )
+    return None
 
 
-def require_calibration(model: SymbolicRHM) -> None:
-    if model.a is None or model.m == 1 or model.threshold_rule != PAPERS_RULE:
-        raise InputError("the refined curve is calibrated for one Zipf layer only: use smooth or softened.")
-    within_calibration(model, sp.S.One)
+def only_layer(model: SymbolicRHM) -> RareLayer:
+    if model.layer is None or model.threshold_rule != PAPERS_RULE:
+        raise InputError(
+            "the refined curve needs one layer that is not uniform, and no threshold: use softened."
+        )
+    return model.rare()
 
 
 def refined_error(model: SymbolicRHM, P: sp.Expr, constants: Constants = CONSTANTS) -> sp.Expr:
-    require_calibration(model)
-    n_c, v, m, s, L, layer = model.n_c, model.v, model.m, model.s, model.L, model.rare()
-    n, ranks = layer.choices, layer.ranks
+    n_c, v, m, s, L, layer = model.n_c, model.v, model.m, model.s, model.L, only_layer(model)
+    # With uniform rules no layer stands out, and the result must not depend on which is named.
+    index = sp.S.One if layer.law.is_uniform else layer.index
+    n, ranks = model.choices(index), layer.ranks
     if sp.oo in (n_c, v, m):
         raise InputError("the refined curve depends on n_c, v and m: give finite values, or use smooth.")
     if v == symbols.v and not any(size.free_symbols for size in (n_c, m, s, L, ranks)):
@@ -108,21 +118,21 @@ def refined_error(model: SymbolicRHM, P: sp.Expr, constants: Constants = CONSTAN
 
     # Every uniform node waits for P* = n_c / (F_1 ... F_L). Its signal lies in n_c - 1 class contrasts.
     signal = power(constants.hierarchy_gain * x * ranks.purity, L / 2)
-    not_in_place = AnyFails(Waiting(signal, n_c - 1), model.uniform_choices)
+    not_in_place = AnyFails(Waiting(signal, n_c - 1), model.uniform_choices + layer.choices - n)
 
     # Until then the patches, each taken alone, still give away part of the label.
-    spread = overlap_factor(1 / m, v=v, N=v**s) ** (L - 1) * (m * ranks.purity) ** sp.sign(layer.index - 1)
+    spread = overlap_factor(1 / m, v=v, N=v**s) ** (L - 1) * (m * ranks.purity) ** sp.sign(index - 1)
     cues = sp.exp(-sp.sqrt(s ** (L - 1) * v * spread / sp.log(n_c)))
 
     z = constants.rule_gain * n * x * (1 + (1 - not_in_place) * (L / 2 - 1))
     harmful = power(n, -constants.tolerance) * Unresolved(z, ranks)
-    return within_calibration(model, model.chance * AnyFails(not_in_place * cues, 1, harmful, n))
+    return model.chance * AnyFails(not_in_place * cues, 1, harmful, n)
 
 
 def refined_amplitude(model: SymbolicRHM, constants: Constants = CONSTANTS) -> sp.Expr:
     """A in refined ~ A x^-alpha. The hierarchy's term falls as x^(-L (n_c - 1) / 2) and so drops out."""
-    require_calibration(model)
-    ((amplitude, alpha, n),) = series.amplitudes(model)
+    n = only_layer(model).choices
+    ((amplitude, alpha, _),) = series.amplitudes(model)
     gain = constants.rule_gain * n * model.L / 2
     damped = series.damping(alpha, shape=sp.Integer(2)) * amplitude * power(gain, -alpha)
     return model.chance * power(n, 1 - constants.tolerance) * damped

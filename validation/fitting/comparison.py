@@ -47,12 +47,21 @@ def predicted_loss(curve: MeasuredCurve, rhm: RHM, sizes: FloatArray, name: str)
     return excess_loss(rhm, entropies(rhm, curve.grammar_seeds), sizes, name)
 
 
+def require_calibration(curve: MeasuredCurve, rhm: RHM) -> None:
+    from zipf_rhm.theory.curves.refined import outside_calibration  # it loads SymPy
+
+    if not (curve.default_training and curve.trainer_version in CALIBRATED_TRAINERS):
+        raise InputError("the refined curve is calibrated for the default CNN and its training: use smooth.")
+    if reason := outside_calibration(rhm):
+        raise InputError(reason)
+
+
 def predicted(curve: MeasuredCurve, rhm: RHM, sizes: FloatArray, name: str) -> FloatArray:
     """A theory curve for this curve's task, or a refusal where it does not apply."""
     if curve.task == "last_token":
         return predicted_loss(curve, rhm, sizes, name)
-    if name == "refined" and not (curve.default_training and curve.trainer_version in CALIBRATED_TRAINERS):
-        raise InputError("the refined curve is calibrated for the default CNN and its training: use smooth.")
+    if name == "refined":
+        require_calibration(curve, rhm)
     return theory.predict(rhm, sizes, name)
 
 

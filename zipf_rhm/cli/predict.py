@@ -133,6 +133,7 @@ def predict(
         predict_last_token(arguments, P, curve, as_json=as_json)
         return
     from zipf_rhm.theory.curves.predictors import CURVES
+    from zipf_rhm.theory.curves.refined import outside_calibration
     from zipf_rhm.theory.symbolic.evaluation import exact_number
 
     if curve == "list":
@@ -151,6 +152,8 @@ def predict(
     points = curve_points(model, curve, [exact_number("P", size) for size in sizes], exact=exact)
     entry, unit = CURVES[curve], "P0" if model.in_units_of_scale else "examples"
     document: dict[str, Any] = {"curve": curve, "status": entry.status, "unit": unit, "points": points}
+    if caveat := curve == "refined" and outside_calibration(model):
+        document["caveat"] = caveat
     if target is not None:
         from zipf_rhm.theory.curves.cnn_size import cnn_sample_size
 
@@ -163,6 +166,8 @@ def predict(
     if target is not None:
         print(target_answer(document, name), end="\n\n")
     print(f"{entry.label} ({entry.status}). {entry.description}\n")
+    if caveat:
+        print(f"This is an extrapolation, as {caveat}\n")
     print(f"{name:>16}  {'error':<13} exact")
     for point in points:
         text = str(point["exact"] or "")

@@ -5,12 +5,13 @@ from hypothesis import strategies as st
 
 from zipf_rhm import RHM, InputError, theory
 from zipf_rhm.theory import LearningCurve
+from zipf_rhm.theory.curves.refined import outside_calibration
 
 
 def written_out(rhm, P):
     """The formula of docs/refined.md, in plain floats."""
-    n_c, v, s, L, f = rhm.n_c, rhm.v, rhm.s, rhm.L, rhm.probabilities[rhm.layer - 1]
-    F, n, x = [p @ p for p in rhm.probabilities], s ** (L - rhm.layer), P / rhm.scale
+    n_c, v, s, L, f = rhm.n_c, rhm.v, rhm.s, rhm.L, rhm.probabilities[rhm.rare_layer - 1]
+    F, n, x = [p @ p for p in rhm.probabilities], s ** (L - rhm.rare_layer), P / rhm.scale
     waiting = (1 + (0.48 * P * np.prod(F) / n_c) ** (L / 2) / (n_c - 1)) ** -(n_c - 1)
     S = (1 - waiting) ** (rhm.nodes - n)
     D = np.prod([F_l * (1 - 1 / v) / (1 - v**-s) for F_l in F[1:]])
@@ -61,12 +62,17 @@ def test_it_needs_finite_sizes_and_v(sizes):
 @pytest.mark.parametrize(
     "change", [{"L": 7}, {"s": 5}, {"L": 1}, {"a": -1}, {"a": 3}, {"laws": "1:geometric:r=1/2"}], ids=str
 )
-def test_it_is_refused_outside_its_calibration(change):
-    with pytest.raises(InputError, match="calibrated for"):
-        theory.predict(RHM(m=4, **change), 100, "refined")
+def test_outside_its_calibration_it_is_still_its_formula_but_is_marked(change):
+    rhm = RHM(m=4, **change)
+    assert "calibrated for" in outside_calibration(rhm) == outside_calibration(LearningCurve.of(rhm))
+    assert theory.predict(rhm, 3 * rhm.scale, "refined") == pytest.approx(written_out(rhm, 3 * rhm.scale))
 
 
-def test_a_symbolic_curve_refuses_when_it_gets_such_values():
-    curve = LearningCurve(n_c=4, v=4, m=4, s=2, a=1, layer=1)
-    with pytest.raises(InputError, match="L from 2 to 4, not 7"):
-        curve.error(100, "refined").subs(curve.L, 7)
+def test_uniform_rules_give_one_curve_whichever_layer_is_named():
+    first, second = (theory.predict(RHM(m=4, L=3, a=-1, layer=layer), 500, "refined") for layer in (1, 3))
+    assert first == second
+
+
+def test_it_is_refused_for_several_layers():
+    with pytest.raises(InputError, match="one layer"):
+        theory.predict(RHM(m=4, laws="1:zipf:a=1;2:zipf:a=2"), 100, "refined")
