@@ -87,7 +87,7 @@ class Growth:
         if lead.fast != 0:
             return self.where.assume(is_positive(-self._rate(lead.fast).coefficient))
         power = next((p for p in lead.powers if p != -1), -ONE)
-        return self.where.assume(is_positive(-1 - power))
+        return self.where.assume(is_positive(-1 - (sp.re(power) if power.has(sp.I) else power)))
 
     def _damped(self, f: sp.Expr, waves: list[sp.Expr]) -> bool:
         names = {wave: sp.Dummy() for wave in waves}

@@ -120,6 +120,15 @@ def test_refusals_name_their_cause(summand, limits, message):
         euler_maclaurin(summand, limits, 1)
 
 
+def test_a_complex_power_converges_by_its_real_part():
+    total = euler_maclaurin(k ** (-2 - 3 * sp.I), (k, 10, oo))
+    exact = complex(mp.zeta(2 + 3j, 10))
+    assert complex(total.approximation + total.remainder) == pytest.approx(exact, rel=1e-12)
+    assert abs(complex(total.approximation) - exact) <= float(total.bound) < 1e-6
+    with pytest.raises(InputError, match="diverges"):
+        euler_maclaurin(k ** (-1 + sp.I), (k, 10, oo))
+
+
 def test_work_is_bounded():
     with pytest.raises(InputError, match="lower the order"):
         euler_maclaurin(1 / ((k + 1) * (k + 3) * (k + 6) * (k + 7)), (k, 10, oo), 100)
