@@ -1,5 +1,7 @@
 """The predicted loss on the last token: each level of context is learnt once its correlations are visible."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterable
 from fractions import Fraction

@@ -1,5 +1,7 @@
 """The model's fields and their checks, shared by `RHM` (whole numbers) and `LearningCurve` (symbols too)."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
@@ -87,7 +89,7 @@ class Hierarchy(Generic[Count]):
         """The law as this kind of model keeps it, or a refusal."""
         return law
 
-    def _check(self: "Hierarchy[Any]", layers: list[Any]) -> None:
+    def _check(self: Hierarchy[Any], layers: list[Any]) -> None:
         if certainly(self.L > MAX_LAYERS):
             raise InputError(f"L = {self.L} is above the limit of {MAX_LAYERS}: use fewer layers.")
         for l in layers:
@@ -129,7 +131,7 @@ class Hierarchy(Generic[Count]):
         """Symbols that have rules in `layer`."""
         return self.n_c if layer == self.L else self.v
 
-    def choices(self: "Hierarchy[Any]", layer: Any) -> Count:
+    def choices(self: Hierarchy[Any], layer: Any) -> Count:
         """s^(L - layer), the rules of `layer` that a sentence applies."""
         count: Count = self.s ** (self.L - layer)
         return count

@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 
 from zipf_rhm.errors import InputError
 from zipf_rhm.validation.fitting.analysis import Analysis
-from zipf_rhm.validation.fitting.findings import Findings, analyse
+from zipf_rhm.validation.fitting.findings import Findings, analyse, examine
 from zipf_rhm.validation.fitting.rescaling import Collapse
 from zipf_rhm.validation.fitting.rules import RuleByRule
 from zipf_rhm.validation.measured import MeasuredCurve
@@ -59,16 +59,21 @@ def _analysed(curves: Curves) -> list[Analysis]:
     return [one if isinstance(one, Analysis) else analyse(one) for one in _listed(curves)]
 
 
-def _collapse(given: Findings | Collapse | None) -> Collapse:
-    found = next(iter(given.collapses.values()), None) if isinstance(given, Findings) else given
-    if not isinstance(found, Collapse):
+def _findings(curves: Curves) -> Findings:
+    return curves if isinstance(curves, Findings) else examine(_measured(curves))
+
+
+def _collapse(given: Curves | Collapse | None) -> Collapse:
+    if isinstance(given, Collapse):
+        return given
+    if given is None or (found := next(iter(_findings(given).collapses.values()), None)) is None:
         raise InputError("there is no collapse to plot: it needs curves that differ in m alone.")
     return found
 
 
-def _rules(given: Findings | RuleByRule | None) -> list[Member]:
-    families = list(given.rules.values()) if isinstance(given, Findings) else [given]
-    if not (members := [one for it in families if isinstance(it, RuleByRule) for one in members_of(it)]):
+def _rules(given: Curves | RuleByRule) -> list[Member]:
+    families = [given] if isinstance(given, RuleByRule) else _findings(given).rules.values()
+    if not (members := [one for family in families for one in members_of(family)]):
         raise InputError("there are no errors by rank to plot: they need runs with the column error_by_rank.")
     return members
 
@@ -84,6 +89,7 @@ def plot_curves(
     """Measured curves, such as `report.curves`, with the theory curves that `overlay` names.
 
     "auto" is the staircase and the refined curve, or the smooth one outside the refined curve's range.
+    A theory curve is left out where it does not apply.
     With `rescale`, sizes are divided by the paper's n_c m^(L-1). `style` is as for `Axes.plot`.
     """
     shown, names = _measured(curves), [overlay] if isinstance(overlay, str) else list(overlay or ())
@@ -115,9 +121,9 @@ def plot_exponents(results: Curves, ax: Axes | None = None, **style: Any) -> Axe
 
 
 def plot_collapse(
-    collapse: Findings | Collapse | None, ax: Axes | None = None, *, view: str | None = None, **style: Any
+    collapse: Curves | Collapse | None, ax: Axes | None = None, *, view: str | None = None, **style: Any
 ) -> Axes:
-    """The curves of `report.collapse` on common axes. `style` is as for `Axes.plot`.
+    """`report.collapse`, or that of some of `report.curves`. `style` is as for `Axes.plot`.
 
     `view` is "paper" for sizes in units of n_c m^(L-1), "corrected" for that with the finite-m correction,
     or "fitted" for a fitted scale for each curve. The default is "corrected" where there is one.
@@ -125,18 +131,18 @@ def plot_collapse(
     return plot(collapse_chart(_collapse(collapse), view), ax, **style)
 
 
-def plot_scales(collapse: Findings | Collapse | None, ax: Axes | None = None, **style: Any) -> Axes:
+def plot_scales(collapse: Curves | Collapse | None, ax: Axes | None = None, **style: Any) -> Axes:
     """The fitted scales of `report.collapse` against m. `style` is as for `Axes.plot`."""
     return plot(scales_chart(_collapse(collapse)), ax, **style)
 
 
-def plot_ranks(rules: Findings | RuleByRule, ax: Axes | None = None, **style: Any) -> Axes:
-    """The error by rank against n x f_k, given a report or its `rules`. `style` is as for `Axes.plot`."""
+def plot_ranks(rules: Curves | RuleByRule, ax: Axes | None = None, **style: Any) -> Axes:
+    """The error by rank of each of `report.curves`, against n x f_k. `style` is as for `Axes.plot`."""
     return plot(ranks_chart(_rules(rules)), ax, **style)
 
 
-def plot_thresholds(rules: Findings | RuleByRule, ax: Axes | None = None, **style: Any) -> Axes:
-    """The measured P_k against f_k, for a report or one of its `rules`. `style` is as for `Axes.plot`."""
+def plot_thresholds(rules: Curves | RuleByRule, ax: Axes | None = None, **style: Any) -> Axes:
+    """The measured P_k of each of `report.curves`, against f_k. `style` is as for `Axes.plot`."""
     return plot(thresholds_chart(_rules(rules)), ax, **style)
 
 

@@ -65,10 +65,12 @@ def expected_name(results: Sequence[Analysis]) -> str:
 
 
 def by_verdict(results: Sequence[Analysis]) -> list[list[Analysis]]:
-    """The curves of a joint fit share one verdict, which is given once."""
-    groups: dict[int, list[Analysis]] = {}
+    """The curves of a joint fit share a verdict, and so do those that lack an exponent for one reason."""
+    groups: dict[object, list[Analysis]] = {}
     for found in results:
-        groups.setdefault(id(found.verdict), []).append(found)
+        verdict = found.verdict
+        key = id(verdict) if verdict.exponent else (verdict.statement, verdict.expected)
+        groups.setdefault(key, []).append(found)
     return list(groups.values())
 
 

@@ -66,6 +66,11 @@ def test_many_families_take_a_row_each_and_one_without_an_estimate_keeps_its_sen
     assert "<td>a = 3</td><td>no</td>" in page.as_html(many, [])
 
 
+def test_a_reason_for_no_exponent_is_given_once(sweep):
+    lines = str(validation.fit(sweep.assign(a=-1))).splitlines()
+    assert [line.partition(":")[0] for line in lines if "uniform rules" in line] == ["m = 12, 18 and 27"]
+
+
 def test_advice_that_curves_share_is_given_once(report):
     advice = ["Add seeds.", "Add seeds.", "Raise m."]
     curves = [

@@ -66,6 +66,12 @@ def test_the_papers_collapse_is_in_the_papers_unit(report, sweep):
     assert f"{report.collapse.views['paper'].overlap:.2f}" in ax.get_title()
 
 
+def test_some_of_the_curves_can_be_collapsed(report):
+    assert entries(validation.plot_collapse(report.curves[1:], view="paper").legend()) == ["m = 18", "m = 27"]
+    with pytest.raises(InputError, match="differ in m"):
+        validation.plot_collapse(report.curves[0])
+
+
 def test_a_point_with_a_failed_run_is_hollow(planted):
     runs = planted(points=8).assign(stopped_by="schedule_end")
     runs.loc[runs.index[-1], ["stopped_by", "error"]] = "step_limit", 0.9
@@ -113,9 +119,18 @@ def test_ranks_fall_on_one_curve_and_thresholds_on_one_line(sweep):
         errors = (1 - 1 / run.m) * np.exp(-2 * run.P / run.m**2 * f)
         return " ".join(f"{k}:{error:.6g}" for k, error in enumerate(errors, start=1))
 
-    report = validation.fit(sweep.assign(error_by_rank=[by_rank(run) for run in sweep.itertuples()]))
+    runs = sweep.assign(error_by_rank=[by_rank(run) for run in sweep.itertuples()])
+    # A rule that the stated law never uses has no place on a logarithmic axis.
+    assert (
+        min(
+            named(validation.plot_thresholds(validation.fit(runs.assign(a="inf"))), "m = 12").get_xdata(),
+            default=1,
+        )
+        > 0
+    )
+    report = validation.fit(runs)
     for m in (12, 18, 27):
-        sightings, errors = named(validation.plot_ranks(report), f"m = {m}").get_data()
+        sightings, errors = named(validation.plot_ranks(report.curves), f"m = {m}").get_data()
         assert errors == pytest.approx(np.exp(-sightings), abs=1e-5)
         f, thresholds = named(validation.plot_thresholds(report), f"m = {m}").get_data()
         # exp(-2 x f) falls through 0.4 at x f = 0.458.

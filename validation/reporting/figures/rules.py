@@ -42,7 +42,7 @@ def thresholds_chart(members: Sequence[Member]) -> Chart:
         powers = {r"$\gamma$": only.gamma, "$z$": only.z}
         law = Math("fit: " + ", ".join(f"{name} = {it.value:.2f}" for name, it in powers.items() if it))
     for index, (ranks, family) in enumerate(members):
-        known, unit = np.isfinite(ranks.learnt_at), size_unit(ranks.rhm)
+        known, unit = np.isfinite(ranks.learnt_at) & (ranks.probabilities > 0), size_unit(ranks.rhm)
         marks.append(Points(ranks.probabilities[known], ranks.learnt_at[known] / unit, series=index))
         if family.gamma and known.any():
             f = span(ranks.probabilities[known], 2)
