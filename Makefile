@@ -14,7 +14,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 	touch $@
 
 demo: $(INSTALLED)
-	$(BIN)/zipf-rhm run --m 8,12,16 --a 1 --seeds 3 --out demo
+	$(BIN)/zipf-rhm run --m 12,18,27 --a 1 --x 1,3,10,30,100,300 --seeds 3 --out demo
 
 test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist worksteal
