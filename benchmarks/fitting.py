@@ -21,10 +21,8 @@ from scipy import stats
 from zipf_rhm import RHM, validation
 from zipf_rhm.arrays import FloatArray
 from zipf_rhm.validation import MeasuredCurve
-from zipf_rhm.validation.fitting.evidence import FEWEST_POINTS
 from zipf_rhm.validation.fitting.findings import examine
 from zipf_rhm.validation.fitting.precision import Design, outlook
-from zipf_rhm.validation.fitting.tail_shape import TailShape
 from zipf_rhm.validation.fitting.verdict import Verdict
 
 RULES, ZIPF, DEPTHS, SEEDS, POINTS = (10, 25, 100), (0.5, 1, 2), (2, 3), (3, 10), 12
@@ -124,12 +122,12 @@ def mislabelled(curve: MeasuredCurve, rhm: RHM, shift: float) -> MeasuredCurve |
 
 
 def kind(curve: MeasuredCurve) -> str | None:
-    """The row of a Zipf curve of the default CNN; None for other curves, and for those without a tail."""
+    """The row of a Zipf curve of the default CNN, whether or not it can be fitted; None for other curves."""
     rhm, recipe = curve.known_rhm, (curve.group.get("network", "cnn"), curve.group.get("protocol"))
     if rhm is None or not (rhm.a and rhm.alpha) or curve.task != "class" or recipe != ("cnn", "converged"):
         return None
-    if TailShape(rhm).in_tail(curve.sizes / rhm.scale, curve.mean).sum() < FEWEST_POINTS:
-        return None
+    if (curve.sizes >= 10 * rhm.scale).sum() < 4:
+        return "under 4 sizes from x = 10"
     if rhm.a >= 1.5 and rhm.L in (2, 3):
         return f"a >= 3/2, L = {rhm.L}"
     return "a = 1, L = 2, m >= 16" if rhm.a == 1 and rhm.L == 2 and rhm.m >= 16 else "others"
