@@ -44,15 +44,15 @@ def choices(rhm: RHM, layer: int | None = None) -> float:
     return float(min(rhm.choices(layer or rhm.rare_layer), LARGEST))
 
 
-def _concentration(rhm: RHM, layer: int) -> float:
-    """m F: how many times more signal passes through a layer than through a uniform one."""
-    return rhm.m * float(np.dot(*spectrum(rhm.law(layer), rhm.m)))
+def _concentration(law: RuleLaw, m: int) -> float:
+    """m F: how many times more signal passes through a layer of this law than through a uniform one."""
+    return m * float(np.dot(*spectrum(law, m)))
 
 
-def size_unit(rhm: RHM, layer: int | None = None) -> float:
+def size_unit(rhm: RHM) -> float:
     """n_c over the product of the other layers' F. With one rare layer it is the paper's n_c m^(L-1)."""
-    others = (l for l in rhm.rare_layers if l != (layer or rhm.rare_layer))
-    return float(min(rhm.scale, LARGEST)) / math.prod(_concentration(rhm, l) for l in others)
+    others = (rhm.law(layer) for layer in rhm.rare_layers if layer != rhm.rare_layer)
+    return float(min(rhm.scale, LARGEST)) / math.prod(_concentration(law, rhm.m) for law in others)
 
 
 def half_decades(rhm: RHM, start: float) -> list[float]:
@@ -73,10 +73,13 @@ def tail_error(
     `endless` the ranks go on to 1000 m. `x` is one-dimensional.
     """
     rare, log_known = rhm.rare_layer, np.zeros(1)
-    for layer in {rare, *rhm.rare_layers}:
-        f, mass = spectrum(law if law and layer == rare else rhm.law(layer), rhm.m * 1000**endless)
+    laws = {layer: rhm.law(layer) for layer in rhm.rare_layers} | {rare: law or rhm.law(rare)}
+    for layer, own in laws.items():
+        f, mass = spectrum(own, rhm.m * 1000**endless)
         n = choices(rhm, layer)
-        draws = n * np.asarray(x, float)[:, None] * (size_unit(rhm) / size_unit(rhm, layer))
+        draws = n * np.asarray(x, float)[:, None]
+        if layer != rare:
+            draws *= _concentration(laws[rare], rhm.m) / _concentration(own, rhm.m)
         z = np.exp(np.minimum(sharpness * np.log(draws), 700)) * -(f**sharpness)
         u = np.exp(np.maximum(z, LOG_NOTHING, out=z), out=z) @ mass
         log_known = log_known + n * np.log1p(-np.minimum(u, 1 - 1e-15))

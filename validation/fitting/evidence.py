@@ -14,9 +14,7 @@ from zipf_rhm.validation.fitting.scatter import Scatter
 from zipf_rhm.validation.fitting.tail_shape import FORMS, Form, TailShape
 from zipf_rhm.validation.measured import MeasuredCurve
 
-# The grids are finer than the data can resolve.
-LOG_SCALES = np.arange(-2.5, 3.5, 0.025)
-TABLE_STEP = 0.1
+TABLE_STEP = 0.1  # in ln x
 MAX_POINTS = 20
 
 FEWEST_POINTS = 3  # the exponent, the scale, and one to check them
@@ -66,14 +64,14 @@ class Evidence:
         squares = np.einsum("...i,...i", residuals, residuals)
         # Residuals above the expected noise widen the interval in proportion.
         inflation = max(1.0, (float(squares.min()) + PRIOR_DOF) / (len(log_x) - 2 + PRIOR_DOF))
-        offsets = LOG_SCALES - np.array([self.shape.expected_log_scale(form) for form in FORMS])[:, None]
+        offsets = np.array([self.shape.log_scales - self.shape.expected_log_scale(form) for form in FORMS])
         prior = log_prior(offsets / tail_shape.SCALE_SPREAD).astype(np.float32)
         self.logs = prior[:, None] - squares / (2 * inflation)
 
     def _table(self, log_x: FloatArray) -> FloatArray:
         """ln(error) of every curve of the grid at these sizes, interpolated from a table."""
         shape, exponents = self.shape, self.shape.exponents
-        positions = shape.position(log_x, exponents[:, None])[:, None] - LOG_SCALES[:, None]
+        positions = shape.position(log_x, exponents[:, None])[:, None] - shape.log_scales[:, None]
         nodes = np.arange(positions.min(), positions.max() + 2 * TABLE_STEP, TABLE_STEP)
         distinct = exponents if shape.varies_a else exponents[:1]
         keys = [(form.sharpness, shape.is_endless(form)) for form in FORMS]
@@ -90,13 +88,16 @@ class Evidence:
     def summed(self) -> tuple[FloatArray, FloatArray, FloatArray]:
         """Over the scale: the log likelihood, and the mean and variance of ln c."""
         peak = self.logs.max(2)
-        moments = np.exp(np.maximum(self.logs - peak[..., None], -60)) @ np.vander(LOG_SCALES, 3)
+        moments = np.exp(np.maximum(self.logs - peak[..., None], -60)) @ np.vander(self.shape.log_scales, 3)
         square, mean, total = np.moveaxis(moments, 2, 0)
         return peak + np.log(total), mean / total, np.maximum(square / total - (mean / total) ** 2, 0)
 
     def member(self, row: int, column: int) -> "Member":
         """The best curve at one form and exponent of the grid."""
-        exponent, log_scale = self.shape.exponents[column], LOG_SCALES[self.logs[row, column].argmax()]
+        exponent, log_scale = (
+            self.shape.exponents[column],
+            self.shape.log_scales[self.logs[row, column].argmax()],
+        )
         noise = float(self.noise.mean())
         return Member(
             self.curve, self.shape, self.fitted, noise, float(exponent), float(log_scale), FORMS[row]

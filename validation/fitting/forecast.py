@@ -29,8 +29,8 @@ TYPICAL_EXPONENT, EXPONENT_SPREAD = 0.4, 0.6  # a log-normal prior
 TILTS = np.array([1, 1.5, 2, 3, 4, 6, 8, 12])  # a window weighs the points by P^tilt
 EVIDENCE = 64  # the power of the cost in an exponent's weight, for a window of one point
 NOISE_SHARE, NARROWING_COST, DECISIVENESS = 0.37, 1.4, 12  # of the choice between windows
-# A curve may leave its course by a share of the predicted fall, and its misfit grows with (ln P)^2.
-FALL_DRIFT, MISFIT_GROWTH = 0.3, 0.5
+FALL_DRIFT = 0.3  # the share of the predicted fall by which a real curve may leave its course
+MISFIT_GROWTH = 0.5  # with (ln P)^2, as an error of the slope grows: without it, noisy exact laws are missed
 TAIL_DOF = 4  # misses have heavy tails
 
 

@@ -17,10 +17,11 @@ from zipf_rhm.validation.fitting.tail_shape import TailShape
 from zipf_rhm.validation.fitting.verdict import Verdict, compare, no_exponent
 from zipf_rhm.validation.measured import MeasuredCurve
 
-TYPICAL_EXPONENT = 0.6  # for advice on a curve that does not yet show its own
+ASSUMED_EXPONENT = 0.6  # for advice on a curve that does not yet show its own
 # A power law with a floor has three parameters, so it takes twice as many sizes and a far closer fit to
 # show that it is the curve's own form.
 PLAIN_POINTS, PLAIN_ADVANTAGE = 6, 5
+OFF_THE_THEORY = "Check that P counts sentences and that the error is a fraction of 1; then add larger sizes."
 SHORT_TAIL = (
     f"fewer than {FEWEST_POINTS} sizes lie in the tail "
     f"(x >= {TAIL_START}, and an error between {TAIL_END} and half of chance)"
@@ -58,9 +59,14 @@ def judge_power_law(plain: PlainFits) -> Verdict:
     misfit = law is not None and law.goodness.verdict == "misfit"
     if law and law.exponent and not law.doubt:
         verdict = compare("power_law", law.exponent, *expected_exponent(plain.curve))
+        floor = f"above a floor of {law.floor:.4g}" if law.has_floor else "with no floor"
         if verdict.expected is None:
-            floor = f"above a floor of {law.floor:.4g}" if law.has_floor else "with no floor"
             verdict = replace(verdict, statement=f"The exponent is {law.exponent}, {floor}.")
+        elif law.has_floor:
+            statement = verdict.statement.replace(", which", f" {floor}, which", 1)
+            verdict = replace(verdict, statement=statement)
+        if verdict.status == "undecided":
+            verdict = replace(verdict, advice=OFF_THE_THEORY)
         return replace(verdict, misfit=misfit)
     doubt = law.doubt if law else "two sizes cannot show a floor or a bend"
     rest = (
@@ -95,7 +101,7 @@ def what_would_decide(curves: Sequence[MeasuredCurve], fit: TailFit | None) -> t
         if curve.rhm
     ]
     if fit is None or fit.exponent is None:
-        return precision.improvement(designs, fit.centre if fit else TYPICAL_EXPONENT)
+        return precision.improvement(designs, fit.centre if fit else ASSUMED_EXPONENT)
     exponent, half_width = fit.exponent.value, fit.exponent.half_width or 0
     if half_width < min(math.sqrt(2) * precision.own_error(designs, exponent), precision.DECISIVE):
         return True, precision.NARROW_ENOUGH

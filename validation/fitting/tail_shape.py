@@ -80,7 +80,7 @@ def with_exponent(law: RuleLaw, exponent: float) -> RuleLaw:
 class TailShape:
     """The theory's tail for one model, with the exponent set free.
 
-    Where one layer is rare and its law has the exponent a/(1+a), a is varied, and its given value is never
+    Where the rare layer's law has the exponent a/(1+a), a is varied, and its given value is never
     read. Any other curve is stretched along ln x, which multiplies its exponent.
     """
 
@@ -92,7 +92,7 @@ class TailShape:
 
     @cached_property
     def varies_a(self) -> bool:
-        if len(self.rhm.rare_layers) == 1 and "a" in self.rare_law.numbers:
+        if "a" in self.rare_law.numbers:
             with suppress(InputError):
                 return all(
                     with_exponent(self.rare_law, alpha).alpha(self.rhm.m) == alpha for alpha in (0.5, 0.75)
@@ -111,6 +111,11 @@ class TailShape:
     def exponents(self) -> FloatArray:
         """Every exponent that the fit weighs."""
         return np.arange(1, 99, dtype=np.float64) * (0.01 if self.varies_a else 0.02)
+
+    @property
+    def log_scales(self) -> FloatArray:
+        """Every ln c that the fit weighs: from well below 1 to well above n, finer than the data resolve."""
+        return np.arange(-2.5, 2.8 + min(self.expected_log_scale(SOFTENED), 7), 0.025, dtype=np.float64)
 
     def has_begun(self, x: FloatArray, errors: FloatArray) -> BoolArray:
         """Whether each point is past the hierarchy's transition, which a slow learner is not at x = 10."""

@@ -150,6 +150,18 @@ def test_a_forecast_narrows_with_the_noise():
     assert wide.high - wide.low > 2 * (at.high - at.low)
 
 
+def test_forecasts_cover_noisy_laws():
+    rng, covered = np.random.default_rng(1), []
+    for _ in range(40):
+        exponent, floor, count = rng.uniform(0.15, 0.7), rng.uniform(0, 3), rng.integers(6, 16)
+        sizes = np.append(np.logspace(3, 6, count), 1e8)
+        errors = floor + 2.5 * (sizes / 1e3) ** -exponent
+        runs = errors[None, :-1] * rng.lognormal(0, 0.03, count)
+        (at,) = validation.extrapolate(validation.MeasuredCurve(sizes[:-1], runs, np.zeros(count, int)), 1e8)
+        covered.append(at.low <= errors[-1] <= at.high)
+    assert sum(covered) >= 37
+
+
 def test_a_search_bound_is_not_given_as_an_exponent():
     found = analysed(DECADES, [1, 0.1, 0.1, 0.1, 0.1])
     assert found.verdict.exponent is None

@@ -162,6 +162,21 @@ def test_two_zipf_layers_are_compared_with_the_smaller_exponent():
     found = verdict(runs)
     assert found.expected == 0.6
     assert found.exponent.contains(0.6)
+    wrong = verdict(runs.assign(**rhm.replace(laws={1: theory.Zipf(a=3), 2: theory.Zipf(a=0.5)}).to_row()))
+    assert (wrong.exponent, wrong.agrees) == (found.exponent, False)
+
+
+def test_the_papers_scale_is_within_reach_at_many_positions():
+    rhm = RHM(m=20, a=2, L=4, s=4)
+    sizes = rhm.scale * np.geomspace(10, 1e5, 9)
+    runs = pd.DataFrame(rhm.to_row() | {"P": sizes, "error": theory.predict(rhm, sizes, "softened")})
+    assert verdict(runs).agrees
+
+
+def test_a_floor_is_named_beside_the_comparison_with_the_theory():
+    sizes = 400 * np.geomspace(10, 1e4, 8)
+    (found,) = validation.fit(sizes, 0.02 + 25 * sizes ** (-2 / 3), m=20, a=2).curves
+    assert "above a floor of 0.02, which agrees" in found.verdict.statement
 
 
 def test_the_fit_asks_for_what_it_lacks(planted, softened):
