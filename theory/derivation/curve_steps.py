@@ -17,7 +17,7 @@ from zipf_rhm.theory.derivation.checks import ROUNDING, Check
 from zipf_rhm.theory.derivation.example import SETTLED, SUMS, Example, LawExample, LayerExample, Point
 from zipf_rhm.theory.derivation.printing import latex
 from zipf_rhm.theory.derivation.series_steps import mass_symbols, term_sizes
-from zipf_rhm.theory.derivation.slope_steps import CHOICES, drain_at, trend_at
+from zipf_rhm.theory.derivation.slope_steps import CHOICES
 from zipf_rhm.theory.derivation.steps import Step, equal, in_order, near
 from zipf_rhm.theory.symbolic.evaluation import as_mpf
 from zipf_rhm.theory.symbolic.implicit import Root, zero_of
@@ -235,11 +235,8 @@ def asymptotic_step(example: Example, layers: Sequence[LawExample], order: int) 
 
 
 def local_exponent_step(example: Example, layers: Sequence[LawExample]) -> Step:
-    def check(shift: int, n: int) -> Check:
-        points = [own.points[min(shift, len(own.points) - 1)] for own in layers]
-        rates = [
-            (trend_at(own, p.kappa), drain_at(own, p.kappa)) for own, p in zip(layers, points, strict=True)
-        ]
+    def check(mass: float, n: int) -> Check:
+        rates = [(mp.mpf(mass) / index, mp.mpf(mass) / (index + 2)) for index in range(1, len(layers) + 1)]
         slope = -mp.diff(
             lambda y: mp.log(direct_sums.error([(U * mp.exp(-y * J / U), n) for U, J in rates])), 0
         )
@@ -261,7 +258,7 @@ def local_exponent_step(example: Example, layers: Sequence[LawExample]) -> Step:
         expression=series.slope_of([(own.symbol("U"), own.symbol("J"), own.n) for own in layers]),
         method="exact",
         rests_on=("staircase",),
-        checks=[check(shift, n) for shift, n in enumerate(CHOICES)],
+        checks=[check(mass, n) for mass in (0.25, 0.001) for n in CHOICES],
     )
 
 

@@ -37,7 +37,8 @@ class Printer(LatexPrinter):  # type: ignore[misc]
         return re.sub(r"_\{([a-zA-Z]{2,})", r"_{\\mathrm{\1}", printed)
 
     def _as_ordered_terms(self, total: sp.Add, order: str | None = None) -> list[sp.Expr]:
-        return positive_first(super()._as_ordered_terms(total, order))
+        terms = super()._as_ordered_terms(total, order)
+        return positive_first(terms) if terms[0].as_coeff_Mul()[0].is_negative else list(terms)
 
     def _hprint_Function(self, name: str) -> str:
         # w' and w^(3) are letters, not operators.

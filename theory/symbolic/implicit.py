@@ -41,7 +41,10 @@ def compiled(function: sp.Lambda) -> Callable[[Any], Any]:
     (k,), expression = function.variables, function.expr
     if any(not isinstance(node, Power) for node in expression.atoms(Node, ByEvalf)):
         return lambda y: as_mpf(substitute(expression, {k: sp.Float(y, precision=mp.prec)}))
-    term = expression.xreplace({k: RANK})
+    # mpmath would take a whole exponent such as 10^1000 by repeated squaring.
+    term = expression.xreplace({k: RANK}).replace(
+        lambda part: part.is_Pow and part.exp.has(RANK), lambda part: sp.exp(part.exp * sp.log(part.base))
+    )
     at_precision = cache(lambda precision: mp_function(term))
     # An exponent of the size of k^2 needs that many more bits, in its constants too.
     spare = 2 * any(part.as_base_exp()[1].has(RANK) for part in term.atoms(sp.Pow, sp.exp))
@@ -147,13 +150,19 @@ class TailIntegral(Node):
         return sp.S.Zero if arguments[1] == arguments[2] else None
 
     def at(self, start: Any) -> Any:
-        function, end = self.args[0], as_mpf(self.args[2])
+        function, end = compiled(self.args[0]), as_mpf(self.args[2])
+        if start >= end:
+            return -long_integral(function, end, start) if start > end else mp.zero
         # Nearby starts share the long integral from the next power of 16.
         anchor = min(mp.ldexp(1, 4 * (mp.mag(start) // 4 + 1)), end)
-        if start >= end:
-            return -long_integral(compiled(function), end, start) if start > end else mp.zero
-        near = long_integral(compiled(function), start, anchor)
-        return near if anchor == end else near + far_integral(function, anchor, end, 32 * (mp.prec // 32 + 1))
+        negligible = function(start) * mp.eps**2 / anchor
+        if function(anchor) > negligible:
+            far = far_integral(self.args[0], anchor, end, 32 * (mp.prec // 32 + 1)) if anchor < end else 0
+            return long_integral(function, start, anchor) + far
+        # A weight as steep as 1/k! is gone long before that.
+        while function(middle := (start + anchor) / 2) < negligible and middle < anchor:
+            anchor = middle
+        return long_integral(function, start, anchor)
 
     def definition(self) -> sp.Expr:
         function, start, end = self.args

@@ -106,6 +106,7 @@ def test_a_users_letter_is_kept_apart_from_the_derivations_own():
         BASE | {"L": 12, "layer": 2, "a": 0.0123456789},
         BASE | {"v": None, "m": 10**12, "a": -0.5},
         {"a": -1},
+        UNENDING | {"laws": {1: Geometric("0.999999")}},
         {"probabilities": [0.2, 0.5, 0.3, 0]},
         {"m": 10, "laws": {1: RuleLaw(11 - k, k)}},
         {"m": 20, "laws": {1: CutOffZipf(1, 50)}},

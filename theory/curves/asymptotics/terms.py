@@ -9,7 +9,7 @@ import sympy as sp
 from zipf_rhm.theory.curves.asymptotics.decay import Decay
 from zipf_rhm.theory.curves.asymptotics.variables import H, K, delta, theta
 from zipf_rhm.theory.symbolic.derivatives import Derivatives
-from zipf_rhm.theory.symbolic.forms import exponential, merged
+from zipf_rhm.theory.symbolic.forms import exponential, logarithm, merged
 from zipf_rhm.theory.symbolic.symbols import k
 
 
@@ -29,6 +29,10 @@ def relative_derivative(function: sp.Expr, j: int) -> sp.Expr:
 
 def beside_exponential(decay: Decay) -> sp.Expr:
     """g, in w(k) = exp(-lambda k) g(k)."""
+    others = [factor for factor in sp.Mul.make_args(decay.weight) if logarithm(factor).diff(k).has(k)]
+    # Leaving the factor out is safer than dividing by it, as SymPy may not see that the two cancel.
+    if decay.regime.is_zero(logarithm(decay.weight / sp.Mul(*others)).diff(k) + decay.rate):
+        return sp.Mul(*others)
     terms = sp.Add.make_args(decay.weight)
     return sp.Add(*(merged(term * exponential(decay.rate * k), sums=False) for term in terms))
 
