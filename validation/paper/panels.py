@@ -1,154 +1,164 @@
-"""What each figure shows, at each scale. Throughout s = 2 and n_c = v = m."""
+"""The kinds of panel in a reproduction, each as a chart of some measured series."""
 
-from dataclasses import dataclass, field
-from fractions import Fraction
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from zipf_rhm.empirics.settings import Recipe, Settings
-from zipf_rhm.empirics.sweeps.grid import plan_sweep
-from zipf_rhm.theory.grammar.rhm import RHM
+import numpy as np
+import pandas as pd
 
-HALF_DECADES = (0.3, 1, 3, 10, 30, 100, 300)
-EXPONENTS = (Fraction(1, 2), 1, 2)
-
-
-@dataclass(frozen=True)
-class Scale:
-    """The values of m that stand in the paper's panels. The paper's own are those of `SCALES["paper"]`."""
-
-    name: str
-    wide: int  # the L = 2 panels that vary a or the layer
-    deep: int  # the L = 3 panels that vary a or the layer
-    collapse: tuple[int, ...]
-    last_layer_shallow: tuple[int, ...]
-    last_layer_deep: tuple[int, ...]
-    uniform: tuple[int, ...]
-
-    @property
-    def remark(self) -> str:
-        if self.name == "paper":
-            return "The paper's sizes and numbers of instances."
-        return f"{self.name.capitalize()} scale, 3 seeds: smaller grammars or ranges of P than the paper's."
-
-    def seeds(self, rhm: RHM) -> int:
-        """Appendix A averages 10 instances up to m = 20, and 3 above."""
-        return 10 if self.name == "paper" and rhm.m <= 20 else 3
-
-    def x(self, rhm: RHM) -> tuple[float, ...]:
-        if rhm.a == -1:
-            # A cliff at x = m needs a finer grid than a power law does.
-            return tuple(rhm.m * 2 ** (step / 2) for step in range(-6, 5))
-        to_300 = rhm.m < 100 if self.name == "paper" else rhm.L == 2 and (rhm.m <= 25 or rhm.a == 2)
-        return HALF_DECADES if to_300 else HALF_DECADES[:-1]
+from zipf_rhm import theory
+from zipf_rhm.theory.curves.tail import size_unit
+from zipf_rhm.validation.fitting.analysis import Analysis
+from zipf_rhm.validation.fitting.findings import Findings, examine
+from zipf_rhm.validation.measured import MeasuredCurve
+from zipf_rhm.validation.paper.scales import CNN, Series
+from zipf_rhm.validation.reporting.charts import Chart, Line, Mark, Math, span
+from zipf_rhm.validation.reporting.curve_marks import axis_labels, measured
+from zipf_rhm.validation.reporting.figures.collapse import view_chart
+from zipf_rhm.validation.reporting.figures.curves import curves_chart
+from zipf_rhm.validation.reporting.figures.exponents import exponents_chart
+from zipf_rhm.validation.reporting.figures.last_token import own_entropies
+from zipf_rhm.validation.reporting.figures.rules import Member, ranks_chart, thresholds_chart
+from zipf_rhm.validation.reporting.rank_plots import sensitivity_chart
 
 
-SCALES = {
-    scale.name: scale
-    for scale in (
-        Scale("quick", 16, 5, (8, 12, 16), (8, 12, 16), (4, 5, 6), (6, 8, 10)),
-        Scale("medium", 40, 10, (10, 16, 25, 40), (10, 16, 25), (6, 8, 10), (10, 16, 25)),
-        Scale("paper", 100, 10, (10, 25, 50, 100), (10, 25, 50), (6, 8, 10, 12), (10, 25, 50)),
-    )
-}
+def _order(series: Series) -> tuple[int, int, float, int]:
+    rhm = series.rhm
+    return rhm.L, rhm.layer or 0, float(rhm.a or 0), rhm.m
 
 
 @dataclass(frozen=True)
-class Series:
-    """One measured curve."""
+class Measurements:
+    curves: Mapping[Series, MeasuredCurve]
+    probes: Mapping[Series, pd.DataFrame]
 
-    rhm: RHM
-    protocol: str = "converged"
-    network: str = "cnn"
-    loss_target: float | None = None
-    label: str = field(default="", compare=False)
+    @cached_property
+    def classification(self) -> Findings:
+        """What `fit` finds in the curves of the default CNN."""
+        wanted = [series for series in self.curves if series.learner == CNN]
+        return examine([self.curves[series] for series in sorted(wanted, key=_order)])
 
-    @property
-    def recipe(self) -> Recipe:
-        return Recipe.resolve(
-            self.rhm, {"protocol": self.protocol, "loss_target": self.loss_target}, self.network
-        )
+    @cached_property
+    def last_token(self) -> Findings:
+        return examine([curve for curve in self.curves.values() if curve.task == "last_token"])
 
-    def runs(self, scale: Scale) -> list[Settings]:
-        # The dense baseline costs most where it has least to add.
-        x = [x for x in scale.x(self.rhm) if self.network == "cnn" or x <= 100]
-        return plan_sweep(
-            self.rhm,
-            x=x,
-            seeds=scale.seeds(self.rhm),
-            network=self.network,
-            protocol=self.protocol,
-            loss_target=self.loss_target,
-        )
+    def analysis(self, series: Series) -> Analysis:
+        findings = self.classification if series.learner == CNN else self.last_token
+        return next(found for found in findings.curves if found.curve is self.curves[series])
+
+
+Draw = Callable[[Sequence[Series], Measurements], Chart]
 
 
 @dataclass(frozen=True)
 class Panel:
-    """`overlay` names theory curves. A `collapsed` panel has P / (n_c m^(L-1)) on its axis."""
+    """`series` holds the curves by their labels. A `probed` panel also needs their trained networks."""
 
     title: str
-    series: tuple[Series, ...]
-    overlay: tuple[str, ...] = ("eq6",)
-    collapsed: bool = False
-    power_law: bool = False  # whether to draw Eq. 7
+    series: Mapping[str, Series]
+    draw: Draw
+    probed: bool = False
+
+    def chart(self, data: Measurements) -> Chart:
+        """The title gives the number of seeds, and a curve that has fewer says so."""
+        chart = self.draw(list(self.series.values()), data)
+        curves = {label: data.curves[series] for label, series in self.series.items()}
+        most = max(curve.seeds for curve in curves.values())
+        names = [label + fewer_seeds(curve, most) for label, curve in curves.items()]
+        if list(chart.series) != [curve.label for curve in curves.values()]:
+            names = list(chart.series)  # it draws something other than these curves
+        return replace(chart, title=chart.title or f"{self.title}; {count_seeds(most)}", series=names)
 
 
-def by_exponent(m: int, L: int) -> Panel:
-    series = tuple(Series(RHM(m=m, L=L, a=a), label=f"a = {a}") for a in EXPONENTS)
-    return Panel(f"L = {L}, m = {m}, Zipf on layer 1", series)
+def count_seeds(count: int) -> str:
+    return f"{count} seed{'s' * (count > 1)}"
 
 
-def by_layer(m: int, L: int, a: int) -> Panel:
-    series = tuple(Series(RHM(m=m, L=L, a=a, layer=l), label=f"layer {l}") for l in range(1, L + 1))
-    return Panel(f"L = {L}, m = {m}, a = {a}", series, overlay=(), power_law=True)
+def fewer_seeds(curve: MeasuredCurve, most: int) -> str:
+    if not (fewer := (runs := curve.counts + curve.failures) < most).any():
+        return ""
+    where = "" if fewer.all() else f" from x = {curve.sizes[fewer][0] / (curve.scale or 1):g}"
+    return f" ({count_seeds(int(runs.min()))}{where})"
 
 
-def by_size(sizes: tuple[int, ...], L: int, a: int, layer: int, *, collapsed: bool = False) -> Panel:
-    series = tuple(Series(RHM(m=m, L=L, a=a, layer=layer), label=f"m = {m}") for m in sizes)
-    title = f"L = {L}, " + ("uniform rules" if a == -1 else f"a = {a}, Zipf on layer {layer}")
-    return Panel(title, series, () if collapsed else ("eq6",), collapsed, collapsed and a > 0)
+def against_theory(
+    series: Sequence[Series],
+    data: Measurements,
+    *,
+    overlay: Sequence[str] = ("eq6",),
+    rescale: bool = False,
+    power_law: bool = False,
+) -> Chart:
+    """`power_law` adds Eq. 7, which is one line for all the curves."""
+    chart = curves_chart([data.curves[one] for one in series], overlay, rescale=rescale)
+    if not power_law:
+        return chart
+    rhm, sizes = series[-1].rhm, span(data.curves[series[-1]].sizes, 2)
+    errors = theory.predict(rhm, sizes, curve="eq7")
+    line = Line(sizes / rhm.scale if rescale else sizes, errors, name="Eq. 7", dashes=2)
+    return replace(chart, marks=[*chart.marks, line])
 
 
-def last_layer(scale: Scale) -> tuple[Panel, ...]:
-    """Figure 4's "last layer" may be the one that emits tokens, or the one that expands the label."""
-    columns = [(scale.last_layer_shallow, 2, 1, l) for l in (1, 2)] + [
-        (scale.last_layer_deep, 3, 2, l) for l in (1, 3)
-    ]
-    return tuple(by_size(*column, collapsed=collapsed) for collapsed in (False, True) for column in columns)
+def corrected_collapse(series: Sequence[Series], data: Measurements) -> Chart:
+    collapse = data.classification.collapses.get(data.curves[series[0]].family.name)
+    if collapse is None or "corrected" not in collapse.views:
+        return against_theory(series, data, overlay=(), rescale=True)
+    return view_chart(collapse, "corrected")
 
 
-def stopping_rule(m: int, L: int, a: int) -> Panel:
-    """The middle curve tells the effect of the stopping loss from that of the optimiser."""
-    rhm = RHM(m=m, L=L, a=a)
-    series = (
-        Series(rhm, label="converged"),
-        Series(rhm, loss_target=1e-2, label="Adam to 0.01"),
-        Series(rhm, "paper", label="paper"),
-    )
-    return Panel(f"L = {L}, m = {m}, a = {a}", series, overlay=())
+def _members(series: Sequence[Series], data: Measurements) -> list[Member]:
+    rules = data.classification.rules[data.curves[series[0]].family.name]
+    return [(ranks, rules) for one in series for ranks in rules.curves if ranks.rhm == one.rhm]
 
 
-def baselines(m: int, L: int, a: int) -> Panel:
-    rhm = RHM(m=m, L=L, a=a)
-    series = (Series(rhm, label="CNN"), Series(rhm, network="fcn", label="fully connected"))
-    return Panel(f"L = {L}, m = {m}, a = {a}", series, overlay=("memorisation",))
+def error_by_rank(series: Sequence[Series], data: Measurements) -> Chart:
+    return replace(ranks_chart(_members(series, data)), title="")
 
 
-def figures(scale: Scale) -> dict[str, tuple[Panel, ...]]:
-    """The paper's figures, then those that the verdicts need besides."""
-    small, small_deep = scale.collapse[0], scale.last_layer_deep[0]
-    return {
-        "1A": (by_exponent(scale.wide, 2),),
-        "1B": (by_layer(scale.deep, 3, 2),),
-        "1C": (by_size(scale.collapse, 2, 1, 1),),
-        "1D": (by_size(scale.collapse, 2, 1, 1, collapsed=True),),
-        "2": (by_exponent(scale.wide, 2), by_exponent(scale.deep, 3)),
-        "3": (by_layer(scale.wide, 2, 1), by_layer(scale.deep, 3, 2)),
-        "4": last_layer(scale),
-        "uniform": (by_size(scale.uniform, 2, -1, 1),),
-        "stopping": (stopping_rule(small, 2, 2), stopping_rule(small_deep, 3, 2)),
-        "baselines": (baselines(small, 2, 1), baselines(small_deep, 3, 2)),
-    }
+def thresholds(series: Sequence[Series], data: Measurements) -> Chart:
+    return replace(thresholds_chart(_members(series, data)), title="")
 
 
-def probed_models(scale: Scale) -> tuple[RHM, ...]:
-    """The grammars of the figure `mechanism`."""
-    return RHM(m=scale.collapse[1], L=2, a=1), RHM(m=scale.last_layer_deep[1], L=3, a=2)
+def sensitivity(series: Sequence[Series], data: Measurements) -> Chart:
+    chart = sensitivity_chart(probes := data.probes[series[0]])
+    names = {f"P = {P}": f"x = {P / series[0].rhm.scale:g}" for P in probes["P"]}
+    return replace(chart, marks=[replace(mark, name=names.get(mark.name, "")) for mark in chart.marks])
+
+
+def slope_line(found: Analysis, name: str, unit: float = 1, series: int | None = None) -> list[Mark]:
+    """The theory's exponent is a slope and no height, so its line is put through the fitted points."""
+    fitted = found.curve.within(found.fitted)
+    if not (slope := found.verdict.expected) or not len(fitted.sizes):
+        return []
+    height, sizes = np.mean(fitted.log_errors + slope * fitted.log_sizes), span(fitted.sizes, 2)
+    return [Line(sizes / unit, np.exp(height) * sizes**-slope, series=series, name=name, dashes=2)]
+
+
+def against_exponent(series: Sequence[Series], data: Measurements) -> Chart:
+    analyses, marks = list(map(data.analysis, series)), list[Mark]()
+    for index, (one, found) in enumerate(zip(series, analyses, strict=True)):
+        marks += measured(found.curve, index, unit := size_unit(one.rhm))
+    if fit := found.model:
+        sizes = span(found.curve.sizes[found.fitted])
+        marks.append(Line(sizes / unit, fit.error(sizes), series=index, name=fit.label))
+    marks += slope_line(found, f"derived slope, {one.rhm.alpha:.3g}", unit)
+    return Chart(marks, [found.curve.label for found in analyses], Math(r"$x = P\,/\,P_0$"), "test error")
+
+
+def exponents(series: Sequence[Series], data: Measurements, *, rows: Sequence[str]) -> Chart:
+    return replace(exponents_chart(list(map(data.analysis, series))), rows=rows)
+
+
+def excess_loss(series: Sequence[Series], data: Measurements) -> Chart:
+    curves = [data.curves[one] for one in series]
+    marks = [mark for index, curve in enumerate(curves) for mark in measured(curve, index)]
+    for index, (one, curve) in enumerate(zip(series, curves, strict=True)):
+        entropies, ends = own_entropies(curve), span(curve.sizes, 2)
+        steps = entropies[1:-1] - entropies[-1]
+        x, y = np.tile([*ends, np.nan], len(steps)), np.repeat(steps, 3)
+        name = "each level's entropy, less the Bayes loss"
+        marks.append(Line(x, y, series=index, name=name, dashes=1, measured=True))
+        found = data.analysis(one)
+        marks += slope_line(found, Math(rf"slope $\beta$ = {found.verdict.expected or 0:.3f}"), series=index)
+    return Chart(marks, [curve.label for curve in curves], *axis_labels(curves))

@@ -1,178 +1,102 @@
 """`reproduce`: the paper's figures, the verdicts on its claims, and the scores of the theory curves."""
 
 import json
-import math
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
-import pandas as pd
-
-from zipf_rhm import theory
+from zipf_rhm.empirics.settings import Settings
 from zipf_rhm.errors import InputError, require_choice
-from zipf_rhm.files import StrPath, read_document, stamp
+from zipf_rhm.files import StrPath, read_document
 from zipf_rhm.output_folder import OutputFolder
-from zipf_rhm.theory.grammar.rhm import RHM
-from zipf_rhm.validation.fitting.comparison import SMALLEST_ERROR, Score, score
-from zipf_rhm.validation.measured import Curve
-from zipf_rhm.validation.paper import paper_figures
+from zipf_rhm.validation.fitting.analysis import Analysis
+from zipf_rhm.validation.measured import MeasuredCurve
 from zipf_rhm.validation.paper.claims import judge_claims
-from zipf_rhm.validation.paper.criteria import Finding, combined
-from zipf_rhm.validation.paper.held_out import HELD_OUT
-from zipf_rhm.validation.paper.panels import SCALES, Series, figures, probed_models
+from zipf_rhm.validation.paper.held_out import HELD_OUT, HELD_OUT_SEEDS, HELD_OUT_X
+from zipf_rhm.validation.paper.last_token_claims import judge_last_token
+from zipf_rhm.validation.paper.panels import Measurements, Panel
+from zipf_rhm.validation.paper.plates import plates
+from zipf_rhm.validation.paper.scales import QUICK, SCALES, Scale, Series
+from zipf_rhm.validation.paper.scores import predictions, score_curves, scores_figure
 from zipf_rhm.validation.paper.sources import (
     SHIPPED_HARDWARE,
     SHIPPED_SCALE,
     Computed,
     Shipped,
     Source,
-    runs_of,
+    measure,
 )
-from zipf_rhm.validation.reporting.style import figure_files
-from zipf_rhm.validation.tables.reading import read_curves
+from zipf_rhm.validation.paper.verdicts import Reproduction
+from zipf_rhm.validation.reporting.saving import all_pictures, collection_paused
+
+PROBED_X = (1, 10, 100)
+PROTOCOL = "Classification is trained by the `converged` protocol, unless a figure says otherwise."
+
+Plans = dict[Series, list[Settings]]
 
 
-def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in (header, ["---"] * len(header), *rows))
+def planned(panels: Iterable[Panel], scale: Scale) -> Plans:
+    wanted = dict.fromkeys(series for panel in panels for series in panel.series.values())
+    return {series: scale.runs(series) for series in wanted}
 
 
-def _tally(findings: Sequence[Finding]) -> str:
-    counts = Counter(finding.outcome for finding in findings)
-    return (
-        f"{combined(findings)} ({counts['holds']} / {counts['undecided']} / {counts['fails']})"
-        if findings
-        else "not tested"
-    )
+def planned_probes(panels: Iterable[Panel], scale: Scale) -> Plans:
+    return {
+        series: [run for run in runs if run.P / run.rhm.scale in PROBED_X]
+        for series, runs in planned((panel for panel in panels if panel.probed), scale).items()
+    }
 
 
-def _range(finding: Finding) -> str:
-    return (
-        f"{finding.low:.3g} to {finding.high:.3g}"
-        if math.isfinite(finding.high)
-        else f"above {finding.low:.3g}"
-    )
+def planned_scores() -> Plans:
+    return {
+        (series := Series(rhm)): series.runs({x * rhm.scale: HELD_OUT_SEEDS for x in HELD_OUT_X})
+        for rhm in HELD_OUT
+    }
 
 
-@dataclass(frozen=True, repr=False)
-class Reproduction:
-    """`print` it for the verdicts. `scores` is empty unless the figure `scores` was asked for."""
-
-    scale: str
-    remark: str
-    figures: dict[str, Path]
-    claims: dict[str, list[Finding]]
-    scores: dict[str, Score]
-    notes: list[str]
-
-    def verdict_table(self) -> str:
-        rows = (
-            (
-                claim,
-                combined(found) if found else "not tested",
-                *(_tally([one for one in found if one.L == L]) for L in (2, 3)),
-            )
-            for claim, found in self.claims.items()
-        )
-        return markdown_table(
-            ("Claim", "Verdict", "L = 2 (tests that hold / are undecided / fail)", "L = 3"), rows
-        )
-
-    def score_table(self) -> str:
-        rows = (
-            (f"`{name}`", f"{found.rms:.3f}", f"{found.bias:+.2f}", found.points, found.zeros)
-            for name, found in sorted(self.scores.items(), key=lambda item: item[1].rms or 0)
-        )
-        return markdown_table(
-            ("Curve", "RMS of ln(predicted / measured)", "Mean", "Points", "Predicts 0"), rows
-        )
-
-    def to_markdown(self) -> str:
-        parts = ["# Reproduction", repr(self)]
-        parts += [
-            f"## Figure {name}\n\n![Figure {name}](figures/{path.name})"
-            for name, path in self.figures.items()
-        ]
-        for claim, found in self.claims.items():
-            rows = [
-                (
-                    f"L = {one.L}, {one.case}",
-                    one.quantity,
-                    f"{one.estimate or 'not identified'}{', misfit' * one.misfits}",
-                    _range(one),
-                    one.outcome,
-                )
-                for one in found
-            ]
-            if rows:
-                parts += [
-                    f"## {claim}",
-                    markdown_table(("Case", "Quantity", "Estimate [95%]", "Claimed", "Test"), rows),
-                ]
-        return "\n\n".join(parts) + "\n"
-
-    def to_dict(self) -> dict[str, Any]:
-        def test(finding: Finding) -> dict[str, Any]:
-            return asdict(finding) | {
-                "high": None if math.isinf(finding.high) else finding.high,
-                "verdict": finding.outcome,
-            }
-
-        return stamp("reproduction", 1) | {
-            "scale": self.scale,
-            "remark": self.remark,
-            "notes": self.notes,
-            "figures": {name: str(path) for name, path in self.figures.items()},
-            "claims": [
-                {
-                    "claim": claim,
-                    "verdict": combined(found) if found else None,
-                    "tests": list(map(test, found)),
-                }
-                for claim, found in self.claims.items()
-            ],
-            "scores": {name: asdict(found) for name, found in self.scores.items()},
-        }
-
-    def __repr__(self) -> str:
-        verdicts = [self.verdict_table()] if any(self.claims.values()) else []
-        return "\n\n".join(
-            [self.remark, *verdicts, *([self.score_table()] if self.scores else []), *self.notes]
-        )
+def _measurements(source: Source, panels: Sequence[Panel], scale: Scale) -> Measurements:
+    # The probed runs go first, so that they are trained once, with their weights kept.
+    probes = {series: source.probes(runs) for series, runs in planned_probes(panels, scale).items()}
+    return Measurements(measure(source, planned(panels, scale)), probes)
 
 
-def predictions(curves: Mapping[RHM, Curve]) -> pd.DataFrame:
-    """Every point whose mean error is above 0.01, with the prediction of each theory curve."""
-    tables = []
-    for rhm, curve in curves.items():
-        if (points := curve.usable & (curve.mean > SMALLEST_ERROR)).any():
-            predicted = {name: theory.predict(rhm, curve.sizes[points], curve=name) for name in theory.CURVES}
-            tables.append(pd.DataFrame({"L": rhm.L, "error": curve.mean[points]} | predicted))
-    return pd.concat(tables)
+def _by_learner(data: Measurements) -> dict[str, list[Analysis]]:
+    learners: dict[str, list[Analysis]] = {}
+    for series in data.curves:
+        if series.learner.task == "last_token":
+            learners.setdefault(series.learner.name, []).append(data.analysis(series))
+    return learners
 
 
-def _curve(table: pd.DataFrame, series: Series) -> Curve:
-    (curve,) = read_curves(runs_of(table, series)).curves
-    return curve
-
-
-def _failures(curves: Mapping[Series, Curve]) -> list[str]:
+def _failures(curves: Mapping[Series, MeasuredCurve]) -> list[str]:
     return [
-        f"{one.rhm}, {one.network}, {one.protocol}: P = {P:.0f} is left out, as {failed} of its runs failed."
-        for one, curve in curves.items()
+        f"{series.rhm}, {series.learner.name}: P = {P:.0f} is left out, as {failed} of its runs failed."
+        for series, curve in curves.items()
         for P, failed in zip(curve.sizes, curve.failures, strict=True)
         if failed
     ]
 
 
-def _default_scale(folder: Path) -> str:
-    """Quick figures must not replace larger ones just because no scale was named."""
-    if (verdicts := folder / "verdicts.json").exists():
-        earlier = read_document(verdicts, "reproduction", 1).get("scale")
-        if earlier != "quick":
-            raise InputError(f"{folder} holds figures at scale {earlier}: name a scale, or another folder.")
-    return "quick"
+def _scale(name: str | None, folder: Path, *, shipped: bool) -> Scale:
+    if name is not None:
+        require_choice("scale", name, SCALES)
+        if shipped and name != SHIPPED_SCALE.name:
+            raise InputError(
+                f"the shipped runs are at scale {SHIPPED_SCALE.name}, not {name}: leave out one of the two."
+            )
+        return SCALES[name]
+    if shipped:
+        return SHIPPED_SCALE
+    if (earlier := _earlier_scale(folder)) not in (None, QUICK.name):
+        # Quick figures must not replace larger ones just because no scale was named.
+        raise InputError(f"{folder} holds figures at scale {earlier}: name a scale, or another folder.")
+    return SCALES[QUICK.name]
+
+
+def _earlier_scale(folder: Path) -> object:
+    try:
+        return read_document(folder / "verdicts.json", "reproduction", 1).get("scale")
+    except (InputError, OSError):  # there is none, or it is the user's own and will be moved aside
+        return None
 
 
 def _chosen(wanted: str | Iterable[str | int], everything: list[str]) -> list[str]:
@@ -182,7 +106,7 @@ def _chosen(wanted: str | Iterable[str | int], everything: list[str]) -> list[st
     }
     names = []
     for entry in [wanted] if isinstance(wanted, str | int) else wanted:
-        for name in str(entry).lower().replace(",", " ").split():
+        for name in str(entry).lower().replace(",", " ").replace("_", "-").split():
             require_choice("figure", name, known)
             names += known[name]
     if not names:
@@ -191,7 +115,7 @@ def _chosen(wanted: str | Iterable[str | int], everything: list[str]) -> list[st
 
 
 def reproduce(
-    wanted: str | Iterable[str | int] = "all",
+    figures: str | Iterable[str | int] = "all",
     scale: str | None = None,
     out: StrPath = "reproduction",
     *,
@@ -200,54 +124,38 @@ def reproduce(
     scheduler: str | None = None,
     progress: bool = True,
 ) -> Reproduction:
-    """Draw the `wanted` figures in `out`, with verdicts.md and verdicts.json from the curves that they show.
+    """Draw the `figures` in `out`, with verdicts.md and verdicts.json from the curves that they show.
 
     Runs already in `out` are reused. With `shipped`, nothing is trained: the package's own runs are drawn.
     """
-    require_choice(
-        "scale", scale := scale or (SHIPPED_SCALE if shipped else _default_scale(Path(out))), SCALES
-    )
-    if shipped and scale != SHIPPED_SCALE:
-        raise InputError(
-            f"the shipped runs are at scale {SHIPPED_SCALE}, not {scale}: leave out one of the two."
-        )
-    sizes, folder = SCALES[scale], Path(out)
-    panels = figures(sizes)
-    names = _chosen(wanted, [*panels, "mechanism"])
-    source: Source = Shipped() if shipped else Computed(sizes, folder, device, scheduler, progress)
-    origin = f" Shipped runs, from {SHIPPED_HARDWARE}." if shipped else ""
-    remark = sizes.remark + origin
+    output = OutputFolder(out, "reproduction")
+    sizes = _scale(scale, output.path, shipped=shipped)
+    names = _chosen(figures, list(available := plates(sizes)))
+    chosen = {name: available[name] for name in names if name in available}
+    source: Source = Shipped() if shipped else Computed(output.path, device, scheduler, progress)
 
-    series = list(
-        dict.fromkeys(one for name in names for panel in panels.get(name, ()) for one in panel.series)
-    )
-    table = source.runs(series) if series else pd.DataFrame()
-    curves, saved, scores = {one: _curve(table, one) for one in series}, {}, {}
-    notes, files = _failures(curves), dict[str, bytes | str]()
-    for name in names:
-        if name == "mechanism":
-            figure = paper_figures.draw_mechanism(
-                {rhm: source.probes(rhm) for rhm in probed_models(sizes)}, remark
-            )
-        elif name == "scores":
-            runs = source.held_out()
-            scored = {rhm: _curve(runs, Series(rhm)) for rhm in HELD_OUT}
-            notes += _failures({Series(rhm): curve for rhm, curve in scored.items()})
-            points = predictions(scored)
-            scores = {
-                curve: score(points[curve].to_numpy(), points["error"].to_numpy()) for curve in theory.CURVES
-            }
-            figure = paper_figures.draw_scores(
-                points, f"{len(HELD_OUT)} held-out grammars, 3 seeds." + origin
-            )
-        else:
-            figure = paper_figures.draw_panels(panels[name], curves, remark)
-        files |= figure_files(figure, f"figures/figure_{name}")
-        saved[name] = folder / "figures" / f"figure_{name}.png"
+    data = _measurements(source, [panel for plate in chosen.values() for panel in plate.panels], sizes)
+    drawn = {name: plate.figure(name, data) for name, plate in chosen.items()}
+    notes, scores = _failures(data.curves), {}
+    if "scores" in names:
+        points = predictions(held_out := measure(source, planned_scores()))
+        drawn["scores"], scores = scores_figure(points), score_curves(points)
+        notes += _failures(held_out)
 
-    claims = judge_claims({one.rhm: curve for one, curve in curves.items() if one == Series(one.rhm)})
-    result = Reproduction(scale, remark, saved, claims, scores, notes)
-    files["verdicts.md"] = result.to_markdown()
-    files["verdicts.json"] = json.dumps(result.to_dict(), indent=2, allow_nan=False)
-    OutputFolder(folder, "reproduction").write(files)
+    result = Reproduction(
+        sizes.name,
+        f"{sizes.remark} {PROTOCOL}" + f" Shipped runs, from {SHIPPED_HARDWARE}." * shipped,
+        {name: output.path / "figures" / f"{figure.name}.png" for name, figure in drawn.items()},
+        {name: figure.caption for name, figure in drawn.items()},
+        judge_claims(data.classification) | judge_last_token(_by_learner(data)),
+        scores,
+        notes,
+    )
+    texts = {
+        "verdicts.md": result.to_markdown(),
+        "verdicts.json": json.dumps(result.to_dict(), indent=2, allow_nan=False),
+    }
+    with collection_paused():
+        files, made_from = all_pictures(drawn.values(), output)
+    output.write({**files, **texts}, made_from=made_from)
     return result

@@ -1,6 +1,6 @@
 """The runs behind the figures: a folder that is completed on demand, or the shipped tables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -9,101 +9,100 @@ from typing import Protocol
 import pandas as pd
 
 from zipf_rhm import empirics
-from zipf_rhm.empirics.settings import NETWORKS, Settings
-from zipf_rhm.empirics.sweeps.grid import complete, plan_sweep
+from zipf_rhm.empirics.outcome import VALID_ENDS
+from zipf_rhm.empirics.settings import Settings
+from zipf_rhm.empirics.sweeps.grid import complete
 from zipf_rhm.empirics.sweeps.scheduling import require_torch
-from zipf_rhm.files import write_text
-from zipf_rhm.theory.grammar.rhm import RHM
-from zipf_rhm.validation.paper.held_out import HELD_OUT, HELD_OUT_SEEDS, HELD_OUT_X
-from zipf_rhm.validation.paper.panels import Scale, Series
+from zipf_rhm.empirics.sweeps.storage import RunFolder
+from zipf_rhm.validation.measured import MeasuredCurve
+from zipf_rhm.validation.paper.scales import MEDIUM, Series
+from zipf_rhm.validation.tables.reading import read_curves
 
-SHIPPED_SCALE = "medium"
-SHIPPED_HARDWARE = "2 cores of an AMD EPYC"
-
-
-def _numbers(rhm: RHM) -> dict[str, float]:
-    return {name: float(value) for name, value in rhm.to_row().items() if value is not None}
-
-
-def rows_of(table: pd.DataFrame, rhm: RHM, **settings: object) -> pd.DataFrame:
-    wanted = _numbers(rhm) | settings
-    return table[(table[list(wanted)] == pd.Series(wanted)).all(axis=1)]
-
-
-def runs_of(table: pd.DataFrame, series: Series) -> pd.DataFrame:
-    recipe = series.recipe
-    return rows_of(
-        table, series.rhm, protocol=recipe.protocol, network=recipe.network, loss_target=recipe.loss_target
-    )
+SHIPPED_SCALE = MEDIUM
+SHIPPED_HARDWARE = "an AMD EPYC processor"
+RUNS_FILE, PROBES_FILE = "measured_runs.csv", "measured_probes.csv"
 
 
 class Source(Protocol):
-    def runs(self, series: Sequence[Series]) -> pd.DataFrame: ...
+    """Both tables have a column `key`, which holds the name of the run."""
 
-    def held_out(self) -> pd.DataFrame: ...
+    def runs(self, runs: Sequence[Settings]) -> pd.DataFrame:
+        """Their rows of runs.csv."""
 
-    def probes(self, rhm: RHM) -> pd.DataFrame:
-        """`error_by_rank` joined with `synonym_sensitivity`, over sizes and seeds."""
+    def probes(self, runs: Sequence[Settings]) -> pd.DataFrame:
+        """`synonym_sensitivity` of those that ended as planned."""
+
+
+def keyed(table: pd.DataFrame) -> pd.DataFrame:
+    return table.assign(key=[Path(record).stem for record in table["record"]]).drop(columns="record")
+
+
+def rows_of(table: pd.DataFrame, runs: Sequence[Settings]) -> pd.DataFrame:
+    return table[table["key"].isin([run.key for run in runs])]
 
 
 class Shipped:
-    def _read(self, name: str) -> pd.DataFrame:
+    def table(self, name: str) -> pd.DataFrame:
         with (files("zipf_rhm.validation.paper") / name).open("rb") as file:
-            return pd.read_csv(file)
+            return pd.read_csv(file, dtype={"key": str})
 
-    def runs(self, series: Sequence[Series]) -> pd.DataFrame:
-        table = self._read("measured_runs.csv")
-        return pd.concat(runs_of(table, one) for one in series)
+    def runs(self, runs: Sequence[Settings]) -> pd.DataFrame:
+        # A run's name covers all its settings, so a stale table raises here and is never drawn.
+        return self.table(RUNS_FILE).set_index("key").loc[[run.key for run in runs]].reset_index()
 
-    def held_out(self) -> pd.DataFrame:
-        return self._read("held_out_runs.csv")
-
-    def probes(self, rhm: RHM) -> pd.DataFrame:
-        return rows_of(self._read("measured_probes.csv"), rhm)
+    def probes(self, runs: Sequence[Settings]) -> pd.DataFrame:
+        return rows_of(self.table(PROBES_FILE), runs)
 
 
 @dataclass(frozen=True)
 class Computed:
-    scale: Scale
     out: Path
-    device: str | None
-    scheduler: str | None
-    progress: bool
+    device: str | None = None
+    scheduler: str | None = None
+    progress: bool = True
 
-    def _complete(self, runs: list[Settings], network: str = "cnn") -> pd.DataFrame:
-        return complete(
-            runs,
-            self.out,
-            network=network,
-            device=self.device,
-            scheduler=self.scheduler,
-            progress=self.progress,
+    def runs(self, runs: Sequence[Settings], *, keep_weights: bool = False) -> pd.DataFrame:
+        tables = [
+            complete(
+                [run for run in runs if run.recipe.network == network],
+                self.out,
+                network=network,
+                device=self.device,
+                scheduler=self.scheduler,
+                keep_weights=keep_weights,
+                progress=self.progress,
+            )
+            for network in dict.fromkeys(run.recipe.network for run in runs)
+        ]
+        return keyed(pd.concat(tables, ignore_index=True))
+
+    def probes(self, runs: Sequence[Settings]) -> pd.DataFrame:
+        """The networks train wherever the others do. Only their kept weights are read here."""
+        require_torch()
+        ends = self.runs(runs, keep_weights=True).set_index("key")["stopped_by"]
+        folder = RunFolder(self.out)
+        tables = [
+            empirics.synonym_sensitivity(empirics.load_run(folder.file(run))).assign(key=run.key)
+            for run in runs
+            if ends[run.key] in VALID_ENDS
+        ]
+        return (
+            pd.concat(tables)
+            if tables
+            else pd.DataFrame(columns=["P", "rank", "hidden_layer", "sensitivity", "key"])
         )
 
-    def runs(self, series: Sequence[Series]) -> pd.DataFrame:
-        planned = {
-            name: [run for one in series if one.network == name for run in one.runs(self.scale)]
-            for name in NETWORKS
-        }
-        return pd.concat(self._complete(runs, name) for name, runs in planned.items() if runs)
 
-    def held_out(self) -> pd.DataFrame:
-        return self._complete(plan_sweep(HELD_OUT, x=HELD_OUT_X, seeds=HELD_OUT_SEEDS))
-
-    def probes(self, rhm: RHM) -> pd.DataFrame:
-        """Records hold no weights, so these runs are trained here, and only their probes are kept."""
-        paths = {run: self.out / "probes" / f"{run.key}.csv" for run in Series(rhm).runs(self.scale)}
-        for settings, path in paths.items():
-            if not path.exists():
-                require_torch()
-                run = empirics.train(
-                    rhm,
-                    settings.P,
-                    settings.seed,
-                    device=None if self.scheduler else self.device,
-                    test_size=1,
-                )
-                table = empirics.error_by_rank(run).merge(empirics.synonym_sensitivity(run))
-                model = _numbers(rhm)
-                write_text(path, table.assign(**model, stopped_by=run.outcome.stopped_by).to_csv(index=False))
-        return pd.concat(map(pd.read_csv, paths.values()))
+def measure(source: Source, plans: Mapping[Series, Sequence[Settings]]) -> dict[Series, MeasuredCurve]:
+    """The curve of each series, read as `fit` would read it."""
+    if not plans:
+        return {}
+    table, curves = (
+        source.runs([run for runs in plans.values() for run in runs]),
+        dict[Series, MeasuredCurve](),
+    )
+    for learner in dict.fromkeys(series.learner for series in plans):
+        own = [run for series, runs in plans.items() if series.learner == learner for run in runs]
+        found = {curve.rhm: curve for curve in read_curves(rows_of(table, own).drop(columns="key")).curves}
+        curves |= {series: found[series.rhm] for series in plans if series.learner == learner}
+    return curves

@@ -7,22 +7,18 @@ from typing import Any
 
 import matplotlib
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator, Locator, LogLocator, MaxNLocator, NullLocator
 
-from zipf_rhm.validation.reporting.charts import COLUMN_WIDTH, DPI
-from zipf_rhm.validation.reporting.drawing import MARKERS
+from zipf_rhm.validation.reporting.charts import DPI
 from zipf_rhm.validation.reporting.recording import Recording
 
-ASPECT = 0.8
 FEWEST_TICKS = 3
 
 # The palette of Okabe and Ito (2008), less its yellow, which is faint on white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-GUIDE = "#666666"
 
 RC: dict[Any, Any] = {
     "figure.dpi": DPI,
@@ -69,18 +65,6 @@ def styled() -> Iterator[None]:
     changed = {name: value for name, value in defaults.items() if matplotlib.rcParams[name] != value}
     with matplotlib.rc_context(changed | RC):
         yield
-
-
-@styled()
-def new_figure(rows: int = 1, columns: int = 1, *, aspect: float = ASPECT) -> tuple[Figure, list[Axes]]:
-    """A grid of panels, each one column wide, and its axes row by row. pyplot never hears of it."""
-    figure = Figure(figsize=(columns * COLUMN_WIDTH, rows * COLUMN_WIDTH * aspect), layout="constrained")
-    return figure, list(figure.subplots(rows, columns, squeeze=False).flat)
-
-
-def series_style(index: int) -> dict[str, Any]:
-    """Colour and marker of the index-th series. Both change, so that series differ in greyscale too."""
-    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
 
 
 def without_mathtext(text: str) -> str:

@@ -11,7 +11,8 @@ def reproduce(
         list[str],
         Argument(
             metavar="FIGURE...",
-            help="1A 1B 1C 1D 2 3 4, uniform, stopping, baselines, mechanism, or all of these; and scores.",
+            help="1A 1B 1C 1D 2 3 4, uniform, stopping, baselines, mechanism, laws, last-token, or all of "
+            "these; and scores.",
         ),
     ],
     scale: Annotated[

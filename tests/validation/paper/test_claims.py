@@ -1,106 +1,131 @@
-"""Verdicts on planted curves, whose truth is known."""
-
-from dataclasses import replace
+"""Each criterion has two controls: the claim's own formula passes it, and a planted violation fails."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from zipf_rhm import RHM, theory, validation
-from zipf_rhm.validation import Estimate
+from zipf_rhm import RHM, theory
+from zipf_rhm.validation.fitting.findings import examine
 from zipf_rhm.validation.paper import claims
-from zipf_rhm.validation.paper.criteria import Finding, combined, jackknife
 
-X = np.geomspace(2, 200, 9)
-
-
-def planted(rhm, errors, x=X, scatter=0.02):
-    noise = np.random.default_rng(rhm.m + rhm.layer).normal(0, scatter, (4, len(x)))
-    sizes = (x * rhm.scale).round()
-    (curve,) = validation.read_curves(
-        sizes, errors(sizes) * np.exp(noise), m=rhm.m, L=rhm.L, layer=rhm.layer
-    ).curves
-    return {rhm: curve}
+X = np.geomspace(1, 1000, 19)
+SIZES = (25, 50, 100)
 
 
-def following(rhm, curve, truth=None, factor=1, **options):
-    return planted(rhm, lambda P: factor * theory.predict(truth or rhm, P, curve=curve), **options)
+@pytest.fixture
+def following(planted):
+    """A curve labelled `rhm`, which follows a theory curve of `truth`, moved along either axis."""
+
+    def curve(rhm, name="eq6", truth=None, factor=1, delay=1, x=X):
+        sizes = (x * rhm.scale).round()
+        return planted(rhm, sizes, factor * theory.predict(truth or rhm, sizes / delay, curve=name))
+
+    return curve
 
 
-def outcomes(claim, curves):
-    return [finding.outcome for finding in claim(curves)]
+def outcomes(claim, *curves):
+    return [finding.outcome for finding in claim(examine(curves))]
+
+
+@pytest.mark.parametrize(("a", "outcome"), [(2, "holds"), (9, "fails"), ("3/4", "fails")])
+def test_the_exponent(following, a, outcome):
+    curves = [following(RHM(m=m, a=2), truth=RHM(m=m, a=a)) for m in SIZES]
+    assert outcomes(claims.exponent, *curves) == [outcome]
+
+
+def test_a_flat_law_on_few_rules_is_not_testable_but_a_short_sweep_is_undecided(following):
+    assert outcomes(claims.exponent, following(RHM(m=10, a="1/2"), "softened")) == ["not testable"]
+    short = following(RHM(m=100, a=2), "softened", x=np.array([1, 3, 10, 30]))
+    assert outcomes(claims.exponent, short) == ["undecided"]
+
+
+@pytest.mark.parametrize(("power", "outcome"), [(0, "holds"), (1, "fails")])
+@pytest.mark.parametrize("a", [1, 2])
+def test_the_collapse(following, a, power, outcome):
+    curves = [following(RHM(m=m, a=a), delay=(m / 50) ** power) for m in SIZES]
+    assert outcomes(claims.collapse_by_scale, *curves) == [outcome] * 2
+
+
+@pytest.fixture
+def in_steps(planted):
+    """A curve on which rule k is learnt at once, at `delay` n_c m^(L-1) / f_k^gamma."""
+
+    def curve(rhm, gamma=1, delay=1, x=X):
+        sizes, f = (x * rhm.scale).round(), rhm.probabilities[0]
+        unlearnt = sizes[:, None] <= delay * rhm.scale / f**gamma
+        rows = [(sizes[i], 0, k + 1, float(wrong)) for (i, k), wrong in np.ndenumerate(unlearnt)]
+        by_rank = pd.DataFrame(rows, columns=["P", "seed", "rank", "error"])
+        return planted(rhm, sizes, 1 - (1 - unlearnt @ f) ** rhm.choices(1), by_rank=by_rank)
+
+    return curve
 
 
 @pytest.mark.parametrize(
-    ("estimate", "outcome"),
+    ("gamma", "z", "expected"),
+    [(1, 1, ["holds", "holds"]), (1.5, 1, ["fails", "holds"]), (1, 2, ["holds", "fails"])],
+)
+def test_rule_by_rule(in_steps, gamma, z, expected):
+    curves = [in_steps(RHM(m=m, a=1), gamma, (m / 50) ** (z - 1)) for m in SIZES]
+    assert outcomes(claims.rule_by_rule, *curves) == expected
+
+
+def test_the_papers_steps_are_not_failed_for_sparse_sizes(in_steps):
+    curve = in_steps(RHM(m=10, L=3, a=1), x=np.array([1, 3, 10, 30, 100]))
+    assert outcomes(claims.rule_by_rule, curve) == ["undecided"]
+
+
+@pytest.mark.parametrize(("factor", "outcome"), [(1, "holds"), (0.8, "holds"), (0.5, "fails")])
+def test_the_height_of_equation_6(following, factor, outcome):
+    assert outcomes(claims.equation_6, following(RHM(m=50), factor=factor)) == [outcome]
+
+
+@pytest.mark.parametrize(("name", "outcome"), [("eq6", "holds"), ("staircase", "fails")])
+def test_the_zipf_layer(following, name, outcome):
+    """The paper carries Eq. 6 over to any layer. The staircase counts fewer rules in a higher one."""
+    curves = [following(RHM(m=10, L=3, a=2, layer=layer), name) for layer in (1, 3)]
+    assert outcomes(claims.layer_independence, *curves) == [outcome]
+
+
+@pytest.mark.parametrize(
+    ("formula", "outcome"),
     [
-        (Estimate(0.5, 0.41, 0.59), "holds"),
-        (Estimate(0.5, 0.39, 0.59), "undecided"),
-        (Estimate(0.7, 0.59, 0.8), "undecided"),
-        (Estimate(0.7, 0.61, 0.8), "fails"),
-        (Estimate(0.2, 0.1, 0.39), "fails"),
-        (Estimate(0.5), "undecided"),
-        (None, "undecided"),
+        (lambda ratio: 1.0 * (ratio <= 1), "holds"),
+        (lambda ratio: 0.9 * np.exp(-ratio), "holds"),
+        (lambda ratio: 0.9 * np.minimum(1, (8 * ratio) ** -0.5), "fails"),
+        (lambda ratio: 0.9 * np.minimum(1, (4 * ratio) ** -2), "fails"),
     ],
 )
-def test_the_whole_interval_decides(estimate, outcome):
-    finding = Finding(2, "", "", estimate, 0.4, 0.6)
-    assert finding.outcome == outcome
-    assert replace(finding, misfits=True).outcome == "undecided"
-    assert combined([finding, replace(finding, estimate=Estimate(0.5, 0.5, 0.5))]) == outcome
+def test_no_power_law_for_uniform_rules(planted, formula, outcome):
+    ratios = 2 ** (np.arange(-6, 5) / 2)
+    curve = planted(RHM(m=10, a=-1), 1000 * ratios, formula(ratios), scatter=0.01)
+    assert outcomes(claims.uniform_no_power_law, curve) == [outcome]
 
 
-def test_the_jackknife_of_a_mean_is_the_t_interval():
-    (curve,) = validation.read_curves([10], [[0.1], [0.2], [0.6]]).curves
-    assert jackknife(lambda kept: kept.mean[0], curve).half_width == pytest.approx(4.3027 * 0.15275, rel=1e-3)
+@pytest.mark.parametrize(
+    ("constant", "power", "outcome"), [(1, 0, "holds"), (3, 0, "holds"), (1, 1, "fails")]
+)
+def test_the_uniform_threshold_is_tested_by_its_power(following, constant, power, outcome):
+    curves = [following(RHM(m=m, a=-1), delay=constant * (m / 50) ** power) for m in SIZES]
+    assert outcomes(claims.uniform_threshold, *curves) == [outcome]
 
 
-def test_equation_6_holds_only_for_curves_that_follow_it():
-    rhm = RHM(m=50)
-    assert outcomes(claims.equation_6, following(rhm, "eq6", factor=0.8)) == ["holds"]
-    assert outcomes(claims.equation_6, following(rhm, "eq6", factor=0.5)) == ["fails"]
+@pytest.mark.parametrize(
+    ("L", "name", "outcome"), [(3, "eq6", "holds"), (3, "memorisation", "fails"), (2, "eq6", "not testable")]
+)
+def test_memorisation(following, L, name, outcome):
+    curve = following(RHM(m=50 if L == 2 else 10, L=L, a=2), name, x=X[:13])
+    assert outcomes(claims.beyond_memorisation, curve) == [outcome]
 
 
-def test_a_planted_exponent_is_told_from_the_claimed_one():
-    rhm = RHM(m=100, a=2)
-    assert outcomes(claims.exponent, following(rhm, "smooth")) == ["holds"]
-    assert outcomes(claims.exponent, following(rhm, "smooth", rhm.replace(a=9))) == ["fails"]
+def test_the_smaller_exponent_of_two_layers(following):
+    rhm = RHM(m=100, laws={1: theory.Zipf(a=9), 2: theory.Zipf(a="3/2")})
+    assert outcomes(claims.smallest_exponent, following(rhm, "softened", x=X / 30)) == ["holds"]
+    larger_wins = following(rhm, "softened", factor=X ** (0.6 - 0.9), x=X / 30)
+    assert outcomes(claims.smallest_exponent, larger_wins) == ["fails"]
 
 
-@pytest.mark.parametrize(("extra", "outcome"), [(0, "holds"), (1, "fails")])
-def test_collapse_needs_the_papers_scale(extra, outcome):
-    curves = {}
-    for rhm in (RHM(m=m, a=2) for m in (50, 100, 200)):
-        curves |= planted(
-            rhm, lambda P, rhm=rhm: theory.predict(rhm, P / (rhm.m / 50) ** extra, curve="softened")
-        )
-    assert outcomes(claims.collapse_by_scale, curves) == [outcome] * 2
-
-
-@pytest.mark.parametrize(("factor", "outcome"), [(0.9, "holds"), (0.5, "fails")])
-def test_layers_are_compared_with_the_first(factor, outcome):
-    rhm = RHM(m=50)
-    curves = following(rhm, "smooth") | following(rhm.replace(layer=2), "smooth", rhm, factor)
-    assert outcomes(claims.layer_independence, curves) == [outcome]
-
-
-def test_uniform_rules_need_a_cliff_at_the_right_size():
-    rhm, x = RHM(m=10, a=-1), np.geomspace(1, 50, 12)
-    cliff = planted(rhm, lambda P: 0.9 * 2 ** -(P / 1000), x)
-    power_law = planted(rhm, lambda P: 0.45 * (P / 200) ** -0.5, x, scatter=0.005)
-    for claim in (claims.uniform_no_power_law, claims.uniform_threshold):
-        assert outcomes(claim, cliff) + outcomes(claim, power_law) == ["holds", "fails"]
-
-
-def test_a_lookup_table_does_not_pass_for_learning():
-    rhm = RHM(m=10, L=3, a=2)
-    assert outcomes(claims.beyond_memorisation, following(rhm, "memorisation")) == ["fails"]
-    assert outcomes(claims.beyond_memorisation, following(rhm, "smooth")) == ["holds"]
-
-
-def test_a_planted_learning_size_is_recovered():
-    rhm, rows = RHM(m=4), []
-    for rank, f in enumerate(rhm.probabilities[0], 1):
-        rows += [(P, rank, 0.75 / (1 + 3 * P * f / rhm.scale)) for P in np.geomspace(1, 50, 30)]
-    sizes = validation.learning_sizes(pd.DataFrame(rows, columns=["P", "rank", "error"]), rhm)
-    np.testing.assert_allclose(sizes.learnt_at / sizes.P_k, [1 / 3] * 2 + [np.nan] * 2, rtol=1e-2)
+@pytest.mark.parametrize("law", [theory.Geometric(r="1/2"), theory.Mandelbrot(a=3, q=1)])
+def test_other_laws(following, law):
+    rhm = RHM(m=100, laws={1: law})
+    assert outcomes(claims.other_laws, following(rhm, "softened")) == ["holds"]
+    assert outcomes(claims.other_laws, following(rhm, "softened", RHM(m=100, a=1))) == ["fails"]

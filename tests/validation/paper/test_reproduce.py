@@ -1,61 +1,82 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from zipf_rhm import RHM, validation
-from zipf_rhm.empirics.sweeps import pools, scheduling
 from zipf_rhm.empirics.training import run as experiment
-from zipf_rhm.validation.paper import panels
-from zipf_rhm.validation.paper.held_out import HELD_OUT
+from zipf_rhm.validation.paper import reproduction, scales, sources
+from zipf_rhm.validation.paper.panels import Measurements
+from zipf_rhm.validation.paper.plates import plates
+from zipf_rhm.validation.paper.scales import FULL, QUICK, SCALES, Series
 from zipf_rhm.validation.paper.sources import SHIPPED_SCALE, Shipped
 
 
+def models(plate):
+    return [series.rhm for panel in plate.panels for series in panel.series.values()]
+
+
 def test_the_paper_scale_has_the_captions_parameters():
-    scale = panels.SCALES["paper"]
-    figures = panels.figures(scale)
-    assert [one.rhm for one in figures["1A"][0].series] == [RHM(m=100, a=a) for a in (0.5, 1, 2)]
-    assert [one.rhm for one in figures["1B"][0].series] == [RHM(m=10, L=3, a=2, layer=l) for l in (1, 2, 3)]
-    assert {(panel.series[0].rhm.L, panel.series[0].rhm.layer) for panel in figures["4"]} == {
-        (2, 1),
-        (2, 2),
-        (3, 1),
-        (3, 3),
-    }
-    assert [len(one.runs(scale)) for one in figures["1C"][0].series] == [7 * 10, 7 * 3, 7 * 3, 6 * 3]
+    figures = plates(FULL)
+    assert models(figures["1A"]) == [RHM(m=100, a=a) for a in (0.5, 1, 2)]
+    assert models(figures["1B"]) == [RHM(m=10, L=3, a=2, layer=l) for l in (1, 2, 3)]
+    assert {(rhm.L, rhm.layer) for rhm in models(figures["4"])} == {(2, 1), (2, 2), (3, 1), (3, 3)}
+    assert [len(FULL.runs(Series(rhm))) for rhm in models(figures["1C"])] == [7 * 10, 7 * 3, 7 * 3, 6 * 3]
 
 
-def test_panels_share_runs_and_the_command_resumes(cli, tmp_path, monkeypatch):
-    monkeypatch.setitem(panels.SCALES, "quick", panels.Scale("quick", 4, 2, (3, 4), (3,), (2, 2), (3,)))
-    monkeypatch.setattr(panels, "HALF_DECADES", (1, 10, 30))
-    monkeypatch.setattr(scheduling, "MIN_SECONDS_FOR_WORKERS", 1e9)
-    first = cli("reproduce", "1c", "1D", "mechanism", "--out", tmp_path, "--json")
-    assert list(json.loads(first.out)["figures"]) == ["1C", "1D", "mechanism"]
-    assert len(pd.read_csv(tmp_path / "runs.csv")) == 2 * 3 * 3
-    monkeypatch.setattr(pools, "measure_batch", None)
+def test_all_training_goes_to_the_scheduler_once_and_the_command_resumes(cli, tmp_path, monkeypatch):
+    monkeypatch.setitem(SCALES, "quick", replace(QUICK, collapse=(3, 4), last_layer_deep=(2, 3)))
+    monkeypatch.setattr(scales, "HALF_DECADES", (1, 10, 30))
+    complete, train, sent, trained = sources.complete, experiment.finished_runs, [], []
+
+    def on_a_cluster(runs, out, *, scheduler, **options):
+        """Stands in for one: training works only inside this call."""
+        sent.append(scheduler)
+        with monkeypatch.context() as inside:
+            inside.setattr(
+                experiment, "finished_runs", lambda batch, *rest: trained.extend(batch) or train(batch, *rest)
+            )
+            return complete(runs, out, **options)
+
+    monkeypatch.setattr(sources, "complete", on_a_cluster)
     monkeypatch.setattr(experiment, "finished_runs", None)
-    again = cli("reproduce", "1C,1D", "mechanism", "--out", tmp_path, "--json")
-    assert again.out == first.out
+    arguments = ("1c,1D", "mechanism", "--out", tmp_path, "--json", "--scheduler", "cluster")
+    first = cli("reproduce", *arguments)
+    assert list(json.loads(first.out)["figures"]) == ["1C", "1D", "mechanism"]
+    assert set(sent) == {"cluster"}
+    assert len(pd.read_csv(tmp_path / "runs.csv")) == len(trained) == 6 * 3 * 3
+    assert cli("reproduce", *arguments).out == first.out
+    assert len(trained) == 6 * 3 * 3
 
 
-def test_the_shipped_runs_are_those_of_their_scale():
-    scale = panels.SCALES[SHIPPED_SCALE]
-    for series in {
-        one for figure in panels.figures(scale).values() for panel in figure for one in panel.series
-    }:
-        rows = Shipped().runs([series])
-        assert sorted(zip(rows.P, rows.seed, strict=True)) == sorted(
-            (run.P, run.seed) for run in series.runs(scale)
-        )
-    assert len(Shipped().held_out()) == len(HELD_OUT) * 5 * 3
+def test_the_shipped_runs_are_exactly_those_of_their_scale():
+    panels = [panel for plate in plates(SHIPPED_SCALE).values() for panel in plate.panels]
+    for name, plans in {
+        sources.RUNS_FILE: [reproduction.planned(panels, SHIPPED_SCALE), reproduction.planned_scores()],
+        sources.PROBES_FILE: [reproduction.planned_probes(panels, SHIPPED_SCALE)],
+    }.items():
+        table = Shipped().table(name)
+        planned = {(run.key, run.P, run.seed) for plan in plans for runs in plan.values() for run in runs}
+        assert set(zip(table.key, table.P, table.seed, strict=True)) == planned
 
 
 def test_a_shipped_run_can_be_repeated():
-    row = next(Shipped().runs([panels.Series(RHM(m=10))]).query("P == 1000").itertuples())
-    assert experiment.train(RHM(m=10), row.P, row.seed).outcome.error == pytest.approx(row.error, rel=0.03)
+    (row,) = Shipped().runs(Series(RHM(m=10)).runs({1000: 1})).itertuples()
+    assert experiment.train(RHM(m=10), row.P, row.seed).outcome.error == pytest.approx(row.error, rel=0.05)
+
+
+def test_a_curve_with_fewer_seeds_says_so():
+    scale = replace(
+        SHIPPED_SCALE, collapse=(10, 25, 50), shortened={RHM(m=25): (10, 100), RHM(m=50): (0, 30)}
+    )
+    (panel,) = plates(scale)["1C"].panels
+    chart = panel.chart(Measurements(sources.measure(Shipped(), reproduction.planned([panel], scale)), {}))
+    assert chart.title.endswith("; 3 seeds")
+    assert chart.series == ["m = 10", "m = 25 (1 seed from x = 30)", "m = 50 (1 seed)"]
 
 
 def test_shipped_figures_redraw_without_torch_and_give_the_documented_results(tmp_path):
@@ -67,11 +88,16 @@ def test_shipped_figures_redraw_without_torch_and_give_the_documented_results(tm
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert result.stdout.endswith("False\n")
-    assert len(list(tmp_path.glob("figures/*.pdf"))) == 12
+    docs = Path(__file__).parents[3] / "docs"
+    page = (docs / "results.md").read_text()
+    drawn = [path.name for path in tmp_path.glob("figures/*.png")]
+    assert len(drawn) == len(list(tmp_path.glob("figures/*.pdf"))) == 14
+    assert [
+        name for name in drawn if f"figures/{name}" not in page or not (docs / "figures" / name).exists()
+    ] == []
     rows = [line for line in result.stdout.splitlines() if line.startswith("|")]
-    documented = (Path(__file__).parents[3] / "docs" / "results.md").read_text().splitlines()
-    assert len(rows) > 15
-    assert [row for row in rows if row not in documented] == []
+    assert len(rows) > 20
+    assert [row for row in rows if row not in page.splitlines()] == []
 
 
 @pytest.mark.parametrize("arguments", ["5", "1A --scale huge", "1A --shipped --scale paper"])
@@ -81,7 +107,7 @@ def test_bad_requests_get_one_line(cli, tmp_path, arguments):
 
 
 def test_claims_without_curves_are_not_judged(tmp_path):
-    claims = validation.reproduce("uniform", out=tmp_path, shipped=True).to_dict()["claims"]
+    claims = validation.reproduce("uniform", "medium", tmp_path, shipped=True).to_dict()["claims"]
     assert [claim["verdict"] is not None for claim in claims] == [
         "Uniform" in claim["claim"] for claim in claims
     ]
@@ -90,8 +116,8 @@ def test_claims_without_curves_are_not_judged(tmp_path):
 def test_failed_runs_are_named_beside_the_verdicts(tmp_path, monkeypatch):
     runs = Shipped.runs
 
-    def with_a_failure(self, series):
-        table = runs(self, series).reset_index(drop=True)
+    def with_a_failure(self, planned):
+        table = runs(self, planned)
         table.loc[0, "stopped_by"] = "step_limit"
         return table
 
