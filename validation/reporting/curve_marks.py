@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from zipf_rhm.validation.fitting.analysis import Analysis
-from zipf_rhm.validation.measured import Family, MeasuredCurve
+from zipf_rhm.validation.measured import MeasuredCurve
 from zipf_rhm.validation.reporting.charts import Mark, Math, Points, Value, error_bars
+from zipf_rhm.validation.reporting.wording import by_family
 from zipf_rhm.validation.tables.reading import Reading
 
 CURVES_IN_A_FIGURE = 5
@@ -33,10 +34,7 @@ def packed(groups: Iterable[Sequence[Value]]) -> list[list[Value]]:
 
 def batches(results: Sequence[Analysis]) -> list[list[Analysis]]:
     """The curves of each figure, with each family together."""
-    families: dict[Family, list[Analysis]] = {}
-    for found in results:
-        families.setdefault(found.curve.family, []).append(found)
-    return packed(families.values())
+    return packed(by_family(results))
 
 
 def is_online(curve: MeasuredCurve) -> bool:

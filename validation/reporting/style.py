@@ -24,6 +24,7 @@ RC: dict[Any, Any] = {
     "figure.dpi": DPI,
     "font.family": "DejaVu Sans",
     "font.size": 8,
+    "text.hinting": "no_hinting",  # text is saved as outlines, and hinted text would measure otherwise
     "axes.titlesize": 8,
     "axes.titley": 1,
     "axes.labelsize": 8,

@@ -10,7 +10,7 @@ from zipf_rhm.validation.fitting.rescaling import Collapse
 from zipf_rhm.validation.fitting.rules import RuleByRule
 from zipf_rhm.validation.fitting.tail_shape import TailShape
 from zipf_rhm.validation.fitting.verdict import Status
-from zipf_rhm.validation.measured import MeasuredCurve
+from zipf_rhm.validation.measured import Family, MeasuredCurve
 from zipf_rhm.validation.reporting.contents import Contents
 
 UNNAMED_EXPONENT = "the theory's exponent"
@@ -41,13 +41,21 @@ def label_parts(label: str) -> list[str]:
     return re.split(r", (?![^(]{0,80}\))", label)
 
 
+def by_family(results: Sequence[Analysis]) -> list[list[Analysis]]:
+    families: dict[Family, list[Analysis]] = {}
+    for found in results:
+        families.setdefault(found.curve.family, []).append(found)
+    return list(families.values())
+
+
 def subject(results: Sequence[Analysis]) -> str:
     """One name for several curves, such as "m = 12, 18 and 27, a = 2"."""
     labels = [found.curve.label for found in results]
     places = [list(dict.fromkeys(place)) for place in zip_longest(*map(label_parts, labels))]
     varying = [place for place in places if len(place) > 1]
     if len(varying) != 1 or None in varying[0]:
-        return "; ".join(labels)
+        families = by_family(results)
+        return "; ".join(map(subject, families) if 1 < len(families) < len(results) else labels)
     key = varying[0][0].partition(" = ")[0] + " = "
     return ", ".join(listed([first, *(part.removeprefix(key) for part in rest)]) for first, *rest in places)
 

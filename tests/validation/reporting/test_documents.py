@@ -71,6 +71,11 @@ def test_a_reason_for_no_exponent_is_given_once(sweep):
     assert [line.partition(":")[0] for line in lines if "uniform rules" in line] == ["m = 12, 18 and 27"]
 
 
+def test_curves_of_several_families_are_named_family_by_family(sweep):
+    report = validation.fit(pd.concat([sweep.assign(model=name) for name in ("x", "y")]), by="model")
+    assert wording.subject(report.curves) == "m = 12, 18 and 27, x; m = 12, 18 and 27, y"
+
+
 def test_advice_that_curves_share_is_given_once(report):
     advice = ["Add seeds.", "Add seeds.", "Raise m."]
     curves = [

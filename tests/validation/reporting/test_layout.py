@@ -1,8 +1,13 @@
+import io
+
 import numpy as np
+import pytest
+from matplotlib.image import imread
 
 from zipf_rhm.validation.reporting.charts import Chart, Figure, Points
 from zipf_rhm.validation.reporting.curve_marks import packed
 from zipf_rhm.validation.reporting.layout import laid_out
+from zipf_rhm.validation.reporting.style import figure_files
 
 
 def chart(*names):
@@ -35,3 +40,16 @@ def test_curves_are_shared_evenly_between_figures_and_families_stay_together():
     assert list(map(len, packed("abcdef"))) == [3, 3]
     assert packed(["abcd", "ef"]) == [list("abcd"), list("ef")]
     assert packed([]) == []
+
+
+@pytest.mark.parametrize(
+    "name", ["m = 16 and 24, Zipf(a=3/2) in layer 1, Zipf(a=3) in layer 2", "il, " * 16, "W" * 64]
+)
+def test_no_long_name_touches_the_edge_of_the_saved_picture(name):
+    rows = Chart([Points([1, 2], [0, 1], series=0)], ["a"], "exponent", "", log="", rows=[name] * 2)
+    for panel in (rows, chart(*(f"{n}{name}" for n in range(5)))):
+        png = figure_files(laid_out(Figure("", [panel], "")), "f")["f.png"]
+        pixels = imread(io.BytesIO(png))[..., :3].copy()
+        assert pixels.min() < 0.5
+        pixels[4:-4, 4:-4] = 1
+        assert pixels.min() == 1
