@@ -53,3 +53,4 @@ def predict_last_token(arguments: dict[str, Any], P: str | None, curve: str, *, 
         "the grammar of seed 0" if len(grammars) == 1 else f"the grammars of seeds 0 to {len(grammars) - 1}"
     )
     print(f"\nLosses are in nats. Entropies are those of {seeds}; the last is the Bayes loss.")
+    print("Trained CNNs stay further above the Bayes loss than this: see docs/last_token_theory.md.")
