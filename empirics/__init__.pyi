@@ -12,9 +12,9 @@ from .probes.sensitivity import synonym_sensitivity as synonym_sensitivity
 from .sweeps.grid import sweep as sweep
 from .sweeps.records import load_run_grammar as load_run_grammar
 from .sweeps.restoring import load_run as load_run
+from .sweeps.single import train as train
 from .sweeps.storage import load_run_history as load_run_history
 from .sweeps.storage import load_run_weights as load_run_weights
 from .sweeps.storage import load_runs as load_runs
 from .training.run import Run as Run
-from .training.run import train as train
 from .training.scoring import evaluate as evaluate

@@ -3,7 +3,8 @@
 import platform
 import re
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import torch
 
@@ -73,6 +74,17 @@ def device_with_room(batch: Sequence[Settings], device: str | None) -> torch.dev
     require_host_memory([batch])
     gpus = chosen_gpus(device)
     return torch.device(gpus_with_room([batch], gpus)[0].name if gpus else "cpu")
+
+
+@contextmanager
+def torch_threads(threads: int | None) -> Iterator[None]:
+    """With None, the process keeps the number that it has."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads or before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def device_name(device: torch.device) -> str:

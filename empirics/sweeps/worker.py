@@ -52,17 +52,12 @@ def measure(
     batch: list[Settings], network: "str | Factory", device: str | None, keep: Keep, threads: int | None
 ) -> list[Result]:
     """With `threads` None, the process keeps the number that it has."""
-    import torch
-
+    from zipf_rhm.empirics.devices import torch_threads
     from zipf_rhm.empirics.networks.factories import as_factory
     from zipf_rhm.empirics.training.run import measure_batch
 
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads or before)
-    try:
+    with torch_threads(threads):
         return measure_batch(batch, as_factory(network), device, keep)
-    finally:
-        torch.set_num_threads(before)
 
 
 def measure_for_caller(

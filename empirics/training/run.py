@@ -6,26 +6,23 @@ from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, fields
 from functools import partial
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import nn
 
 from zipf_rhm.empirics.dataset import Dataset
 from zipf_rhm.empirics.devices import device_name, device_with_room
-from zipf_rhm.empirics.memory import require_within_limits
-from zipf_rhm.empirics.networks.factories import Factory, as_factory, resolve_recipe, seeded
+from zipf_rhm.empirics.networks.factories import Factory, seeded
 from zipf_rhm.empirics.outcome import Outcome
 from zipf_rhm.empirics.results import History, Keep, Result, Weights
-from zipf_rhm.empirics.settings import Settings, TrainingOptions, advise, listing_options
+from zipf_rhm.empirics.settings import Settings
 from zipf_rhm.empirics.training.experiment import Experiment
 from zipf_rhm.empirics.training.history import Point, Recorder
 from zipf_rhm.empirics.training.loop import optimise
 from zipf_rhm.empirics.training.scoring import Evaluation
 from zipf_rhm.empirics.training.stopping import Ending
-from zipf_rhm.exact_numbers import as_integer
 from zipf_rhm.theory.grammar.grammar import Grammar
-from zipf_rhm.theory.grammar.rhm import RHM, Number
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -105,24 +102,3 @@ def measure_batch(
         for run in finished_runs(batch, factory, device_with_room(batch, device), keep.history)
     }
     return [results[settings] for settings in batch]
-
-
-@listing_options
-def train(
-    rhm: RHM,
-    P: Number,
-    seed: int = 0,
-    *,
-    network: str | Factory = "cnn",
-    device: str | None = None,
-    history: bool = False,
-    **options: Unpack[TrainingOptions],
-) -> Run:
-    """One run, exactly as `sweep` makes it, but kept in memory with its network."""
-    factory = as_factory(network)
-    recipe = resolve_recipe(rhm, factory, options)
-    settings = Settings(rhm, recipe, as_integer("P", P, 1), as_integer("seed", seed, 0))
-    require_within_limits(settings)
-    advise(rhm, recipe)
-    (run,) = finished_runs([settings], factory, device_with_room([settings], device), history)
-    return run
