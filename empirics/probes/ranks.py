@@ -21,7 +21,7 @@ MAX_RANKS = 16
 
 
 def layer_and_ranks(rhm: RHM, layer: int | None, ranks: Iterable[int] | None) -> tuple[int, list[int]]:
-    layer = as_integer("layer", (rhm.layer or 1) if layer is None else layer, 1)
+    layer = as_integer("layer", rhm.rare_layer if layer is None else layer, 1)
     if layer > rhm.L:
         raise InputError(f"layer = {layer} is above L = {rhm.L}: choose one from 1 to {rhm.L}.")
     used = (np.flatnonzero(rhm.probabilities[layer - 1]) + 1).tolist()
@@ -41,7 +41,7 @@ def layer_and_ranks(rhm: RHM, layer: int | None, ranks: Iterable[int] | None) ->
 def error_by_rank(
     run: "Run", layer: int | None = None, ranks: Iterable[int] | None = None, samples: int = 4000
 ) -> pd.DataFrame:
-    """The test error on sentences whose rarest rule in `layer` (by default the Zipf layer) has each rank.
+    """The test error on sentences whose rarest rule in `layer` (by default the rare one) has each rank.
 
     Sentences are drawn given that rank, so rare ranks are measured as well as common ones. `share` is the
     probability of such a sentence: over all ranks, the sum of share times error is the test error.

@@ -109,7 +109,7 @@ class Judge:
         return {name: values[numbers] for name, values in distinct.items()}
 
     def test(self, training: Dataset | None, size: int | None, seed: int) -> Evaluation:
-        strata = RankStrata(self.grammar, self.grammar.rhm.rare_layer or 1)
+        strata = RankStrata(self.grammar, self.grammar.rhm.rare_layer)
         survey = Survey(strata, lambda trees: self.measure(trees, training), size, seed)
         unseen = survey.mean("unseen")
         return Evaluation(

@@ -19,7 +19,7 @@ FIRST_SAMPLE, MAX_SAMPLE = 512, 2**18
 # A stratum's mean from fewer sentences than this is mostly noise.
 MIN_STRATUM_SAMPLE = 50
 
-# Quantities by name, with a value for each sentence. "error" is among them, and is 0 or 1.
+# Quantities by name, with a value for each sentence. "error" is among them, and lies from 0 to 1.
 Measure = Callable[[Trees], dict[str, FloatArray | BoolArray]]
 
 

@@ -2,11 +2,12 @@ import pytest
 
 from zipf_rhm import RHM, InputError
 from zipf_rhm.empirics import error_by_rank, train
+from zipf_rhm.theory import Geometric
 
 
-@pytest.mark.parametrize("layer", [1, 2])
-def test_errors_by_rank_add_up_to_the_test_error(layer):
-    run = train(RHM(m=5, a=1.5, layer=layer), 300, width=64)
+@pytest.mark.parametrize("rules", [{"a": 1.5}, {"a": 1.5, "layer": 2}, {"laws": {2: Geometric(0.3)}}])
+def test_errors_by_rank_add_up_to_the_test_error(rules):
+    run = train(RHM(m=5, **rules), 300, width=64)
     table = error_by_rank(run, samples=40_000)
     assert table.share.sum() == pytest.approx(1)
     assert table.share @ table.error == pytest.approx(run.outcome.error, abs=0.004)
