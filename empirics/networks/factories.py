@@ -2,18 +2,20 @@
 
 import inspect
 import pkgutil
+import random
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import nn
 
 from zipf_rhm.empirics.architectures import ARCHITECTURES
 from zipf_rhm.empirics.dataset import stream
 from zipf_rhm.empirics.networks.identity import digest
-from zipf_rhm.empirics.networks.inspection import trial_inputs
+from zipf_rhm.empirics.networks.inspection import forked_generators, trial_inputs
 from zipf_rhm.empirics.settings import Recipe, TrainingOptions
 from zipf_rhm.errors import InputError
 from zipf_rhm.theory.grammar.rhm import RHM
@@ -33,12 +35,15 @@ _generator_lock = threading.RLock()
 
 @contextmanager
 def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
-    """Lend torch's global generator, which modules draw from, to a run; its state is restored afterwards."""
+    """Lend the global generators, which modules draw from, to a run; their states are restored afterwards."""
     gpus = [device.index] if device is not None and device.type == "cuda" else []
     state = int(stream(seed, "initialisation").generate_state(1, "uint64")[0])
-    with _generator_lock, torch.random.fork_rng(devices=gpus):
+    with _generator_lock, forked_generators(gpus):
         for generator in (torch.default_generator, *(torch.cuda.default_generators[gpu] for gpu in gpus)):
             generator.manual_seed(state)
+        # All three are Mersenne twisters, and with one seed would draw the same numbers.
+        np.random.seed(state >> 32)  # noqa: NPY002
+        random.seed(state)
         yield
 
 
@@ -59,27 +64,39 @@ def as_factory(network: str | Factory) -> Factory:
 def build(factory: Factory, rhm: RHM, width: int, task: str) -> nn.Module:
     """A new network, with all of its weights. A factory that has an argument `task` is told the task."""
     told = {"task": task} if "task" in inspect.signature(factory).parameters else {}
-    network = factory(rhm, width, **told)
+    if not isinstance(network := factory(rhm, width, **told), nn.Module):
+        raise InputError(f"it returns {type(network).__name__}, not a module")
     if any(map(nn.parameter.is_lazy, (*network.parameters(), *network.buffers()))):
         network.eval()(trial_inputs(network, TRIAL_ROWS, rhm.v, rhm.length))
     return network.train()
+
+
+def _storage(network: nn.Module) -> set[int]:
+    """Where the module keeps what training changes."""
+    return {weight.data_ptr() for weight in network.parameters() if weight.requires_grad and weight.numel()}
 
 
 def _checked_digest(factory: Factory, rhm: RHM, width: int, task: str) -> tuple[str, str]:
     """The name of the class that the factory builds, and the network's digest."""
     outputs = as_task(task).outputs(rhm)
     contract = (
-        "give a function or class, called as network(rhm, width), that returns a torch.nn.Module "
+        "give a function or class, called as network(rhm, width), that returns a new torch.nn.Module "
         f"from (batch, {rhm.v}, {rhm.length}) inputs to (batch, {outputs}) logits."
     )
     try:
+        if isinstance(factory, nn.Module):
+            raise ValueError("it is a module that is already built")
         with seeded(0), torch.enable_grad():
-            network = build(factory, rhm, width, task)
-            inputs = trial_inputs(network, TRIAL_ROWS, rhm.v, rhm.length)
-            if (shape := tuple(network(inputs).shape)) != (TRIAL_ROWS, outputs):
-                raise ValueError(f"it returns shape {shape} for a batch of {TRIAL_ROWS}")
-            if not any(weight.requires_grad for weight in network.parameters()):
+            trial, network = (build(factory, rhm, width, task) for _ in range(2))
+            if not _storage(trial):
                 raise ValueError("it has no weights to train")
+            if _storage(trial) & _storage(network):
+                raise ValueError("every call returns the same weights, so each run would go on from the last")
+            inputs = trial_inputs(trial, TRIAL_ROWS, rhm.v, rhm.length)
+            if not isinstance(logits := trial(inputs), torch.Tensor):
+                raise ValueError(f"its output is a {type(logits).__name__}, not a tensor")
+            if logits.shape != (TRIAL_ROWS, outputs):
+                raise ValueError(f"it returns shape {tuple(logits.shape)} for a batch of {TRIAL_ROWS}")
             return type(network).__name__, digest(network, inputs)
     except Exception as error:  # the user's code may raise anything
         cause = str(error).partition("\n")[0] or type(error).__name__

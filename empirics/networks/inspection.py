@@ -1,8 +1,10 @@
 """What can be learnt of any module by running it on a few sentences."""
 
-from collections.abc import Iterator
+import random
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -15,13 +17,25 @@ MAX_BLOCK = 2**15
 
 
 @contextmanager
+def forked_generators(gpus: Iterable[int]) -> Iterator[None]:
+    """The global generators that a module may draw from (torch's, NumPy's, Python's) are put back after."""
+    numpys, pythons = np.random.get_state(legacy=False), random.getstate()  # noqa: NPY002
+    try:
+        with torch.random.fork_rng(devices=gpus):
+            yield
+    finally:
+        np.random.set_state(numpys)  # noqa: NPY002
+        random.setstate(pythons)
+
+
+@contextmanager
 def undisturbed(network: nn.Module, *, training: bool) -> Iterator[None]:
-    """Run a module in one mode. Its mode, its buffers and torch's generator are then put back."""
+    """Run a module in one mode. Its mode, its buffers and the generators are then put back."""
     modes = [(module, module.training) for module in network.modules()]
     buffers = {name: buffer.clone() for name, buffer in network.named_buffers()}
     gpus = {parameter.device.index for parameter in network.parameters() if parameter.is_cuda}
     try:
-        with torch.random.fork_rng(devices=gpus):
+        with forked_generators(gpus):
             network.train(training)
             yield
     finally:

@@ -41,13 +41,19 @@ def full_precision() -> Iterator[None]:
         cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision = conv, rnn
 
 
+def _logits(network: nn.Module, tokens: Tensor, v: int, whitening: str, dtype: torch.dtype) -> Tensor:
+    logits: Tensor = network(encode(tokens, v, whitening, dtype))
+    # A module that ends in squeeze() drops the batch of a block that has one sentence.
+    return logits[None] if logits.ndim == 1 else logits
+
+
 @torch.no_grad()
 def module_logits(network: nn.Module, tokens: NDArray[Any], v: int, whitening: str) -> Tensor:
     """(sentences, outputs), from a module in evaluation mode."""
     like, block = like_weights(network), block_rows(network, v, tokens.shape[1])
     with undisturbed(network, training=False), full_precision():
-        blocks = torch.tensor(tokens).split(block)  # type: ignore[no-untyped-call]
-        return torch.cat([network(encode(part.to(like.device), v, whitening, like.dtype)) for part in blocks])
+        blocks = torch.tensor(tokens, device=like.device).split(block)  # type: ignore[no-untyped-call]
+        return torch.cat([_logits(network, part, v, whitening, like.dtype) for part in blocks])
 
 
 class DenseLearner:
@@ -65,8 +71,8 @@ class DenseLearner:
         self.parameters = self.trainable[0].new_zeros(size)
         self.gradient = torch.zeros_like(self.parameters)
         self.device, self._gradients = self.parameters.device, self.split(self.gradient)
-        for parameter, view in zip(self.trainable, self.split(self.parameters), strict=True):
-            parameter.data = view.copy_(parameter.detach())
+        self._weights = self.split(self.parameters)
+        self._attach(keep=True)
         length = data.tokens.shape[1]
         self.block, self.whole_batch = block_rows(network, v, length), mixes_sentences(network, v, length)
         self.load([data])
@@ -75,6 +81,15 @@ class DenseLearner:
         """`parameters` or `gradient` as one view per trainable weight."""
         places = zip(self._starts, self.trainable, strict=True)
         return [vector[start : start + weight.numel()].view(weight.shape) for start, weight in places]
+
+    def _attach(self, *, keep: bool) -> None:
+        """Make the weights views again, where the module has moved them; with `keep`, at their new values.
+
+        A module moves them by `weight.data = ...`, and cuDNN's recurrent layers by `flatten_parameters`.
+        """
+        for parameter, view in zip(self.trainable, self._weights, strict=True):
+            if parameter.data_ptr() != view.data_ptr():
+                parameter.data = view.copy_(parameter.detach()) if keep else view
 
     def load(self, datasets: Sequence[Dataset]) -> None:
         (self.data,) = datasets
@@ -88,7 +103,7 @@ class DenseLearner:
                 for column in (data.tokens, data.labels, shares)
             )
             with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
-                logits = self.network(encode(tokens, self.v, self.whitening, dtype))
+                logits = _logits(self.network, tokens, self.v, self.whitening, dtype)
             yield logits.to(dtype), labels.long(), share.to(dtype)
 
     def _with_repeats(self) -> Dataset:
@@ -103,6 +118,7 @@ class DenseLearner:
         if not self.network.training:
             self.network.train()
         data = self._with_repeats() if self.whole_batch else self.data
+        self._attach(keep=False)
         self.gradient.zero_()
         total = self.gradient.new_zeros(1)
         try:
@@ -120,12 +136,14 @@ class DenseLearner:
                     "sentence: choose P and batch_size so that every batch has at least 2."
                 ) from error
             raise
+        self._attach(keep=True)
         return total
 
     @torch.no_grad()
     def _tested(self) -> Tensor:
         """The loss and the error on the data, in evaluation mode."""
         self.network.eval()
+        self._attach(keep=False)
         total = self.gradient.new_zeros(2, dtype=torch.float64)
         with full_precision():
             for logits, labels, shares in self._blocks(self.data, self.block):
@@ -141,7 +159,7 @@ class DenseLearner:
         return self._tested()[1:].tolist()
 
     def export(self, run: int) -> None:
-        """Nothing to do: the module's weights are views of `parameters`."""
+        self._attach(keep=False)
 
 
 def _loss(logits: Tensor, labels: Tensor, shares: Tensor) -> Tensor:

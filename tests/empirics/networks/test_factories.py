@@ -1,6 +1,9 @@
+import random
 import subprocess
 import sys
 
+import cloudpickle
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -10,30 +13,48 @@ from zipf_rhm.empirics import CNN, Transformer, sweep, train
 from zipf_rhm.empirics.sweeps.grid import plan_sweep
 
 SOURCE = """
-import functools, torch
+import torch
 from torch import nn
 from torch.nn import functional as F
 
-SLOPE = 0.1
+SLOPE, WARM_UP, CAPS, PASSES, LOG = 0.1, 100, torch.tensor(80.0), 0, []
 
 def helper(h):
-    return h.clamp(max=50)
+    global PASSES
+    PASSES += 1
+    LOG.append(len(h))
+    return h.clamp(max=50) if len(h) < 1000 else h / 5
 
-@functools.cache
-def mask(width):
-    return torch.ones(width)
+class Clipped(torch.autograd.Function):
+    @staticmethod
+    def forward(context, h):
+        return h.clone()
+
+    @staticmethod
+    def backward(context, gradient):
+        return gradient.clamp(min=-7)
+
+def mask(width, made={}):
+    if width not in made:
+        made[width] = torch.ones(width)
+    return made[width]
 
 class Net(nn.Module):
     "A perceptron."
-    def __init__(self, rhm, width):
+    end = 300
+
+    def __init__(self, rhm, width, pause=200):
         super().__init__()
+        self.pause = pause
+        self.register_buffer("cap", CAPS.clone())
         self.first, self.last, self.calls = nn.Linear(rhm.v * rhm.length, width), nn.Linear(width, rhm.n_c), 0
 
     def forward(self, x):
         h = F.relu(self.first(x.flatten(1))) * mask(self.first.out_features)  # hidden
         self.calls += 1
-        if self.calls > 100 and "a" in {"a", "b", "c"}:
+        if WARM_UP < self.calls < self.end and self.calls != self.pause and "a" in {"a", "b", "c"}:
             h = 2 * h
+        h = Clipped.apply(h.minimum(self.cap))
         return self.last(helper(F.leaky_relu(F.dropout(h, 0.1), SLOPE)))
 """
 
@@ -53,7 +74,13 @@ def planned(factory, m=4):
         ("F.relu(", "F.relu6("),
         ("F.dropout(h, 0.1)", "F.dropout(h, 0.1, self.training)"),
         ("max=50", "max=60"),
-        ("SLOPE = 0.1", "SLOPE = 0.2"),
+        ("= 0.1, 100", "= 0.2, 100"),
+        ("= 0.1, 100", "= 0.1, 150"),
+        ("h / 5", "h / 6"),
+        ("min=-7", "min=-8"),
+        ("end = 300", "end = 400"),
+        ("pause=200", "pause=250"),
+        ("80.0", "90.0"),
         ("2 * h", "3 * h"),
         ("rhm.n_c), 0", "rhm.n_c), 0; self.last.bias.requires_grad_(False)"),
     ],
@@ -68,11 +95,48 @@ def test_an_unchanged_network_keeps_its_runs_through_comments_calls_and_processe
     network = defined(SOURCE)
     reworded = defined("\n" + SOURCE.replace("# hidden", "").replace("A perceptron", "Mine"))
     script = (
-        f"{SOURCE}\nfrom zipf_rhm import RHM\nfrom zipf_rhm.empirics.sweeps.grid import plan_sweep\n"
-        "print(plan_sweep(RHM(m=4), 10, 1, network=Net)[0].key)"
+        "import pickle, sys\nfrom zipf_rhm import RHM\nfrom zipf_rhm.empirics.sweeps.grid import plan_sweep\n"
+        "print(plan_sweep(RHM(m=4), 10, 1, network=pickle.load(sys.stdin.buffer))[0].key)"
     )
-    elsewhere = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert {planned(one).key for one in (network, network, reworded)} == {elsewhere.stdout.strip()}
+    sent = cloudpickle.dumps(network)  # as it is to a worker
+    elsewhere = subprocess.run([sys.executable, "-c", script], input=sent, capture_output=True, check=True)
+    assert {planned(one).key for one in (network, network, reworded)} == {elsewhere.stdout.decode().strip()}
+
+
+def test_an_edited_hook_gives_new_runs():
+    def clipping(limit):
+        def factory(rhm, width):
+            network = CNN(rhm, 4)
+            network.readout.register_hook(lambda gradient: gradient.clamp(max=limit))
+            return network
+
+        return factory
+
+    assert planned(clipping(5)).key == planned(clipping(5)).key != planned(clipping(6)).key
+
+
+def test_the_seed_decides_a_network_that_draws_from_numpy_or_python():
+    def factory(rhm, width):
+        network = CNN(rhm, 4)
+        network.readout.data *= np.random.rand() + random.random()  # noqa: NPY002
+        return network
+
+    before = random.getstate()
+    runs = [train(RHM(m=3), 10, network=factory, steps=1) for _ in range(2)]
+    assert len({(run.settings.key, run.outcome.test_loss) for run in runs}) == 1
+    assert random.getstate() == before
+
+
+def test_weights_that_every_run_would_share_are_refused_unless_frozen():
+    shared = nn.Linear(16, 8)
+
+    def factory(rhm, width):
+        return nn.Sequential(nn.Flatten(), shared, nn.Linear(8, 4))
+
+    with pytest.raises(InputError, match="same weights"):
+        planned(factory)
+    shared.requires_grad_(False)
+    assert planned(factory).recipe.fingerprint
 
 
 def test_an_edit_at_one_size_only_gives_new_runs_there():
@@ -107,8 +171,17 @@ def test_a_factory_with_a_task_argument_is_told_the_task():
 
 
 @pytest.mark.parametrize(
-    "network", [lambda rhm: None, lambda rhm, width: nn.Linear(4, 4), lambda rhm, width: nn.Flatten(), "cnm"]
+    ("network", "cause"),
+    [
+        (lambda rhm: None, "argument"),
+        (lambda rhm, width: None, "not a module"),
+        (nn.Linear(4, 4), "already built"),
+        (lambda rhm, width: nn.Linear(4, 4), r"shape \(4, 4, 4\)"),
+        (lambda rhm, width: nn.GRU(4, 4), "a tuple"),
+        (lambda rhm, width: nn.Flatten(), "no weights"),
+        ("cnm", "not found"),
+    ],
 )
-def test_an_unusable_network_is_refused(network):
-    with pytest.raises(InputError, match="network"):
+def test_an_unusable_network_is_refused(network, cause):
+    with pytest.raises(InputError, match=cause):
         train(RHM(m=4), 10, network=network)

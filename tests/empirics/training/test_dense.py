@@ -6,8 +6,9 @@ from torch import nn
 from torch.nn import functional
 
 from zipf_rhm import RHM, InputError
-from zipf_rhm.empirics import Dataset, encode, train
+from zipf_rhm.empirics import Dataset, Sentences, encode, train
 from zipf_rhm.empirics.networks import inspection
+from zipf_rhm.empirics.networks.factories import seeded
 from zipf_rhm.empirics.training.dense import DenseLearner
 
 TREES = RHM(m=3, a=2).grammar(0).sample(400)
@@ -66,3 +67,29 @@ def test_cudnn_may_not_round_to_tf32_and_the_users_setting_returns(before, monke
     learner.losses(learner.backward())
     assert allowed == {False}
     assert (cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision) == (before, "tf32")
+
+
+class Constrained(nn.Sequential):
+    """It gives its weights new storage in each pass, and drops the batch of a single sentence."""
+
+    def forward(self, inputs):
+        for weight in self.parameters():
+            weight.data = weight.data.clamp(-0.2, 0.2)
+        return super().forward(inputs).squeeze()
+
+
+@pytest.mark.parametrize("P", [1, 50])
+def test_a_module_that_replaces_its_weights_trains_as_in_a_plain_loop(P):
+    def factory(rhm, width):
+        return Constrained(*around(nn.Identity()))
+
+    run = train(RHM(m=3), P, network=factory, optimiser="sgd", rate=0.5, steps=12, history=True)
+    with seeded(0):
+        plain = factory(None, None)
+    inputs, labels = Sentences(run.grammar, P)[:]
+    for _ in range(12):
+        plain.zero_grad()
+        functional.cross_entropy(plain(inputs).view(P, -1), labels).backward()
+        for weight in plain.parameters():
+            weight.data -= 0.5 * weight.grad
+    torch.testing.assert_close(run.network(inputs), plain(inputs))
