@@ -134,8 +134,8 @@ def identify(table: pd.DataFrame, wanted: Wanted) -> Columns:
     seeds = seeds or take(called(names.SEED))
     measures = errors + scores
     excess = not measures and set(LOSSES) <= set(free) and table[LOSSES[1]].notna().any()
-    if not measures and ((stopped_by or LOSSES[1] in free) and "error" in free):
-        measures = take(["error"])
+    if not measures and (stopped_by or LOSSES[1] in free):
+        measures = take(matching("error", free)[:1])
     measures = measures or take([LOSSES[0]] if excess else recognise_measures(table, free))
 
     for name in {size, *measures} - {*errors, *scores, *([size] if wanted.size else ())}:

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -46,7 +47,9 @@ def as_levels(cells: "pd.Series[Any]", *, numeric: bool) -> "pd.Series[Any]":
         # Too many to name curves, so their spelling does not matter.
         with contextlib.suppress(ValueError, TypeError):
             return cells.astype(float)
-    cells = cells.map(lambda cell: " ".join(str(cell).split()) or None, "ignore")
+    cells = cells.map(
+        lambda cell: " ".join(unicodedata.normalize("NFC", str(cell)).split()) or None, "ignore"
+    )
     written = [cell for cell in cells.dropna().tolist() if cell.lower() not in MISSING]
     with contextlib.suppress(InputError):
         if numeric:

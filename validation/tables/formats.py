@@ -98,16 +98,17 @@ def from_object(data: dict[str, Any]) -> pd.DataFrame:
     )
 
 
-def read_sheets(path: Path) -> dict[Any, pd.DataFrame]:
-    return pd.read_excel(path, None, header=None, dtype=object, keep_default_na=False, na_values=[""])
+def read_sheets(path: Path, engine: Any = None) -> dict[Any, pd.DataFrame]:
+    return pd.read_excel(
+        path, None, engine=engine, header=None, dtype=object, keep_default_na=False, na_values=[""]
+    )
 
 
 # The reader, and the package that it needs.
 READERS: dict[str, tuple[Callable[[Path], Any], str]] = {
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), (read_json, "")),
     **dict.fromkeys((".xlsx", ".xlsm"), (read_sheets, "openpyxl")),
-    ".xls": (read_sheets, "xlrd"),
-    ".ods": (read_sheets, "odfpy"),
+    **dict.fromkeys((".xls", ".ods"), (partial(read_sheets, engine="calamine"), "python-calamine")),
     **dict.fromkeys((".parquet", ".pq"), (pd.read_parquet, "pyarrow")),
     ".feather": (pd.read_feather, "pyarrow"),
     ".dta": (pd.read_stata, ""),

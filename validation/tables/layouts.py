@@ -56,8 +56,14 @@ def with_merged_cells_filled(table: pd.DataFrame, wanted: Wanted, notes: list[st
     """A sheet that merges the cells of a name or a setting holds it only in the first row of each block."""
     for name in [] if "stopped_by" in table else table.columns:
         if names.is_called(name, names.LABEL) or names.is_scale(name) or name in (*wanted.by, *RHM.COLUMNS):
-            filled = table[name].notna().to_numpy()
-            if filled[0] and not filled[-1] and not (filled[1:] & filled[:-1]).any():
+            # A row of units may come first, and one of totals last.
+            at = np.flatnonzero(table[name].iloc[:-1].notna())
+            spaced = len(at) and at[0] <= 1 and np.diff([*at, len(table)]).min() > 1
+            if (
+                spaced
+                and table[name].isna().any()
+                and not (np.diff(pd.factorize(table[name].iloc[at])[0]) == 0).any()
+            ):
                 notes.append(f"Empty cells of {name!r} are read as the one above, as merged cells are.")
                 table = table.assign(**{name: table[name].ffill()})
     return table

@@ -86,7 +86,8 @@ def from_text(text: str, score: HeaderScore, notes: list[str]) -> pd.DataFrame:
 
 def with_one_header_line(lines: list[str]) -> list[str]:
     """After groupby().agg(), pandas writes a line for each level of the columns, and one for the index."""
-    rows = list(csv.reader(lines[:3]))
+    separator = max(SEPARATORS[:3], key=lines[0].count)
+    rows = list(csv.reader(lines[:3], delimiter=separator))
     if len(rows) < 3 or len({len(row) for row in rows}) > 1 or len(rows[0]) < 2:
         return lines
     # The index has the first columns. Above it stand only the names of the levels.
@@ -96,7 +97,9 @@ def with_one_header_line(lines: list[str]) -> list[str]:
     levels = [row[len(index) :] for row in rows[:2]]
     if not levels[0] or not all(map(all, levels)):
         return lines
-    csv.writer(header := io.StringIO()).writerow([*index, *map(" ".join, zip(*levels, strict=True))])
+    csv.writer(header := io.StringIO(), delimiter=separator).writerow(
+        [*index, *map(" ".join, zip(*levels, strict=True))]
+    )
     return ["", "", header.getvalue().rstrip(), *lines[3:]]
 
 

@@ -1,7 +1,7 @@
 """The grammar's invariants, over all sizes and probabilities. test_planted_faults.py shows that they bite."""
 
 import pytest
-from hypothesis import find, given, settings
+from hypothesis import Phase, find, given, settings
 
 from zipf_rhm import RHM, InputError, testing
 from zipf_rhm.testing import grammars, rhms, seeds
@@ -83,7 +83,7 @@ def test_grammars_are_drawn_uniformly(rhm, draws):
     ],
 )
 def test_the_strategy_reaches_the_corners(wanted):
-    assert wanted(find(rhms(), wanted, settings=settings(max_examples=300, phases=["generate"])))
+    assert wanted(find(rhms(), wanted, settings=settings(max_examples=300, phases=[Phase.generate])))
 
 
 def test_exact_checks_refuse_irrational_probabilities():

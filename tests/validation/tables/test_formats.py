@@ -51,7 +51,9 @@ WRITERS = {
     "aligned.txt": lambda frame, path: path.write_text(frame.to_string(index=False)),
     "unicode.txt": lambda frame, path: frame.to_csv(path, sep="\t", encoding="utf-16", lineterminator="\r\n"),
     "big_endian.csv": lambda frame, path: path.write_text("\ufeff" + frame.to_csv(), encoding="utf-16-be"),
-    "agg.csv": lambda frame, path: pd.concat([frame] * 2).groupby("P").agg(["mean", "std"]).to_csv(path),
+    "agg.tsv": lambda frame, path: (
+        pd.concat([frame] * 2).groupby("P").agg(["mean", "std"]).to_csv(path, sep="\t")
+    ),
     "t.parquet": lambda frame, path: frame.set_index("P").to_parquet(path),
     "t.feather": pd.DataFrame.to_feather,
     "t.ods": pd.DataFrame.to_excel,
@@ -147,3 +149,10 @@ def test_a_folder_gives_its_table_if_it_holds_no_records(frame, tmp_path):
     (tmp_path / "records").mkdir()
     frame.to_csv(tmp_path / "runs.csv")
     assert same(validation.read_curves(tmp_path), frame)
+
+
+def test_an_empty_name_between_equal_ones_is_no_merged_cell(table):
+    text = "method,P,error\naug,1,.4\n,1,.5\naug,2,.2\n,2,.3\n"
+    assert [c.mean.tolist() for c in validation.read_curves(table(text)).curves] == [[0.4, 0.2], [0.5, 0.3]]
+    text = "method,P,error\naug,1,.4\n,2,.2\nplain,1,.5\n,2,.3\nTotal,,1.4\n"
+    assert [c.label for c in validation.read_curves(table(text)).curves] == ["aug", "plain"]

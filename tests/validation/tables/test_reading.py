@@ -152,6 +152,7 @@ def labels(source, **options):
 def test_columns_separate_curves_unless_they_follow_the_size(table):
     two = "Model,P,error\nbig net,1,.5\nbig\u00a0net,2,.4\n007,1,.3\n007,2,.2\n"
     assert labels(table(two)) == ["007", "big net"]
+    assert labels(table("model,P,error\n\u00e9,1,.5\ne\u0301,2,.4\n")) == ["curve"]
     assert labels(table(two.replace("Model", "tag")), by="TAG") == ["007", "big net"]
     growing = validation.read_curves(table("model,width,P,error\nS,1,1,.5\nM,2,2,.4\nL,3,4,.3\n"))
     assert len(growing.curves) == 1
