@@ -98,7 +98,7 @@ def from_object(data: dict[str, Any]) -> pd.DataFrame:
     )
 
 
-def read_sheets(path: Path, engine: Any = None) -> dict[Any, pd.DataFrame]:
+def read_sheets(path: Path, engine: Any = "openpyxl") -> dict[Any, pd.DataFrame]:
     return pd.read_excel(
         path, None, engine=engine, header=None, dtype=object, keep_default_na=False, na_values=[""]
     )
