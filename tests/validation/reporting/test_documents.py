@@ -67,8 +67,8 @@ def test_many_families_take_a_row_each_and_one_without_an_estimate_keeps_its_sen
 
 
 def test_a_reason_for_no_exponent_is_given_once(sweep):
-    lines = str(validation.fit(sweep.assign(a=-1))).splitlines()
-    assert [line.partition(":")[0] for line in lines if "uniform rules" in line] == ["m = 12, 18 and 27"]
+    lines = str(validation.fit(sweep.assign(error=0.0))).splitlines()
+    assert [line.partition(":")[0] for line in lines if "No exponent" in line] == ["m = 12, 18 and 27"]
 
 
 def test_curves_of_several_families_are_named_family_by_family(sweep):
