@@ -68,9 +68,9 @@ def independence_of_a(learners: Learners) -> Iterator[Finding]:
             if miss is None:
                 yield test.untestable("The theory's own curves are too short to have a slope: raise L.")
             elif test.outcome == "undecided" and 2 * abs(miss) > TOLERANCE:
-                yield test.untestable(f"The theory's own curves differ by {miss:.2f} here: raise L.")
+                yield test.untestable(f"The theory's own curves differ by {miss:z.2f} here: raise L.")
             else:
-                yield replace(test, note=f"The theory's own curves differ by {miss:.2f}.")
+                yield replace(test, note=f"The theory's own curves differ by {miss:z.2f}.")
 
 
 def exponent_is_beta(learners: Learners) -> Iterator[Finding]:

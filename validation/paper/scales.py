@@ -117,15 +117,15 @@ MEDIUM = Scale(
     "medium",
     "Medium scale: m up to 100, as in the paper, but with 3 seeds unless a figure says otherwise.",
     exponents=(50, 100, 100),
-    layers=25,
+    layers=50,
     deep=10,
     collapse=(10, 25, 50, 100),
-    last_layer_shallow=(10, 16, 25),
+    last_layer_shallow=(10, 25, 50),
     last_layer_deep=(6, 8, 10),
     uniform=(10, 16, 25),
     laws=(16, 24),
     last_token=RHM(n_c=24, v=24, m=6, L=3),
-    octaves={FIXED_SET_CNN: (12, 17, 2), ONLINE_CNN: (12, 21, 2), TRANSFORMER: (12, 20, 1)},
+    octaves={FIXED_SET_CNN: (12, 17, 2), ONLINE_CNN: (12, 21, 4), TRANSFORMER: (12, 20, 1)},
     shortened={RHM(m=100, a=1): (0, 100)},
 )
 FULL = Scale(

@@ -7,6 +7,7 @@ from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib import rcsetup
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.text import Text
@@ -28,7 +29,7 @@ RC: dict[Any, Any] = {
     "axes.titlesize": 8,
     "axes.titley": 1,
     "axes.labelsize": 8,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
+    "axes.prop_cycle": rcsetup.cycler(color=COLOURS),
     "axes.xmargin": 0.06,
     "axes.ymargin": 0.08,
     "xtick.labelsize": 7,
