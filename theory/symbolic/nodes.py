@@ -127,7 +127,15 @@ class Power(Node):
 
     @classmethod
     def simplified(cls, *arguments: Any) -> sp.Expr | None:
-        return None if is_awkward(*arguments) else sp.Pow(*arguments)
+        base, exponent = arguments
+        if is_awkward(base, exponent):
+            return None
+        # For the root of a sum SymPy asks whether each node in it is 1, to 100 digits where it is.
+        return sp.Pow(
+            base,
+            exponent,
+            evaluate=not (base.is_Add and base.has(Node) and exponent.is_Rational and exponent.q > 1),
+        )
 
     def definition(self) -> sp.Expr:
         return sp.Pow(*self.args, evaluate=False)

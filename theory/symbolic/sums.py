@@ -116,6 +116,10 @@ class RankSum(SumNode):
     def rational(self) -> sp.Rational:
         return sp.Add(*map(rational, written_terms(self)))
 
+    def _eval_is_finite(self) -> bool | None:
+        # Left in doubt, SymPy asks whether the sum is 1, which takes 100 digits for a normalised law.
+        return True if self.is_number else None
+
     def mpf(self) -> Any:
         if self.first.is_Integer and self.first + 1 < SHARED_FROM and self.last > 2 * SHARED_FROM:
             head = RankSum(self.args[0], self.first, SHARED_FROM - 1)
