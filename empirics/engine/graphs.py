@@ -23,6 +23,10 @@ def run_and_capture(work: Callable[[], object], state: Sequence[Tensor]) -> torc
         graph = torch.cuda.CUDAGraph()
         # The default stream of torch.cuda.graph stays on the first GPU that captured anything.
         stream = torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
+        with torch.cuda.stream(stream):
+            # cuBLAS gets a lasting workspace for each stream. Made during the capture, it would keep a piece
+            # of the graph's memory from ever being freed.
+            torch.cuda.current_blas_handle()  # type: ignore[no-untyped-call]
         # If a capture fails, torch leaves its stream current. The outer context restores ours.
         with (
             torch.cuda.stream(torch.cuda.current_stream(device)),
@@ -31,7 +35,9 @@ def run_and_capture(work: Callable[[], object], state: Sequence[Tensor]) -> torc
             work()
         _assign(state, before)
         graph.replay()
-        if (state[0] - after[0]).norm() > REPLAY_TOLERANCE * (after[0] - before[0]).norm():
+        gap, change = (state[0] - after[0]).norm(), (after[0] - before[0]).norm()
+        # NaN from the replay is a fault, unless the eager steps have diverged too.
+        if change.isfinite() and not gap <= REPLAY_TOLERANCE * change:
             raise RuntimeError("a replay differs from the eager steps")
     except RuntimeError as error:
         give_up("graphs", error, device)

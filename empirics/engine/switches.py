@@ -2,11 +2,12 @@
 
 import os
 import warnings
-from typing import Literal
-
-import torch
+from typing import TYPE_CHECKING, Literal
 
 from zipf_rhm.errors import InputError
+
+if TYPE_CHECKING:
+    import torch
 
 FastPath = Literal["kernels", "graphs"]
 
@@ -19,8 +20,10 @@ def enabled(path: FastPath) -> bool:
     return os.environ.get(variable(path)) != "0"
 
 
-def give_up(path: FastPath, reason: object, device: torch.device) -> None:
+def give_up(path: FastPath, reason: object, device: "torch.device") -> None:
     """Go on without `path`, unless its fault has made the device unusable for this process."""
+    import torch
+
     try:
         torch.get_device_module(device).synchronize(device)
     except RuntimeError as error:

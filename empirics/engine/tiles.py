@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from triton import OutOfResources, cdiv, next_power_of_2
+from triton import TritonError, cdiv, next_power_of_2
 
 from zipf_rhm.empirics.engine import kernels
 from zipf_rhm.empirics.engine.stopwatch import seconds_per_call
@@ -100,7 +100,7 @@ class Tuned:
         trusted, seconds = self._launch(self.shapes[0], *inputs), {self.shapes[0]: float("inf")}
         for tiles in self.shapes:
             launch = partial(self._launch, tiles, *inputs)
-            with suppress(OutOfResources):
+            with suppress(TritonError):  # it does not fit this card, or does not compile for it
                 if all(map(_close, launch(), trusted)):
                     seconds[tiles] = seconds_per_call(launch, inputs[0].device, 0.02)
         return min(seconds, key=seconds.__getitem__)

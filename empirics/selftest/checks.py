@@ -15,7 +15,12 @@ from torch.nn import functional
 from zipf_rhm.empirics.dataset import Dataset, training_set
 from zipf_rhm.empirics.engine.operations import Operations
 from zipf_rhm.empirics.engine.passes import Engine
-from zipf_rhm.empirics.engine.selection import TOLERANCE, choose_operations, choose_precision
+from zipf_rhm.empirics.engine.selection import (
+    TOLERANCE,
+    checked_fused_operations,
+    choose_operations,
+    choose_precision,
+)
 from zipf_rhm.empirics.engine.stopwatch import seconds_per_call
 from zipf_rhm.empirics.engine.switches import variable
 from zipf_rhm.empirics.networks.factories import as_factory
@@ -24,7 +29,7 @@ from zipf_rhm.empirics.networks.transformer import Transformer
 from zipf_rhm.empirics.outcome import VALID_ENDS
 from zipf_rhm.empirics.selftest.parts import Check, Unavailable
 from zipf_rhm.empirics.settings import Recipe, Settings, TrainingOptions
-from zipf_rhm.empirics.training.dense import DenseLearner, full_precision
+from zipf_rhm.empirics.training.dense import DenseLearner
 from zipf_rhm.empirics.training.run import Run, finished_runs
 from zipf_rhm.theory.grammar.rhm import RHM
 
@@ -118,6 +123,8 @@ def kernels(device: torch.device) -> Iterator[Check]:
         yield check("interpreted tiles", RHM(m=3), 32, 40, "float32")
         return
     for precision in ("bfloat16", "float32"):
+        # Training's own check at first use, whose warning is an error here.
+        checked_fused_operations(device, PRECISIONS[precision], MODEL.s, WIDTH, MODEL.n_c)
         for forward, backward in zip(FORWARD_TILES, BACKWARD_TILES, strict=True):
             try:
                 yield check("tiles", RHM(m=100), 512, 10**5, precision, [forward], [backward])
@@ -131,6 +138,7 @@ def kernels(device: torch.device) -> Iterator[Check]:
 def graphs(device: torch.device) -> Iterator[Check]:
     if device.type != "cuda":
         raise Unavailable("only a GPU has graphs")
+    os.environ[variable("graphs")] = "1"  # or else eager steps might be compared with themselves
     _trained(device, [0])  # so that compiling the kernels is timed with neither
     replayed = _trained(device, [0])
     os.environ[variable("graphs")] = "0"
@@ -149,8 +157,10 @@ def batches(device: torch.device) -> Iterator[Check]:
     data = [_data(device, seed) for seed in range(3)]
     yield _against_module("gradients of 3 uneven runs", _default_engine(device, data), data)
     seeds = range(16 if device.type == "cuda" else 3)
-    alone = [run for seed in seeds for run in _trained(device, [seed])]
-    yield _same_errors(f"errors of {len(seeds)} runs, together and alone", _trained(device, seeds), alone)
+    # In bfloat16, rounding alone takes the worst of so many runs close to the tolerance.
+    trained = partial(_trained, device, precision="float32")
+    alone = [run for seed in seeds for run in trained([seed])]
+    yield _same_errors(f"errors of {len(seeds)} runs, together and alone", trained(seeds), alone)
 
 
 def chunks(device: torch.device) -> Iterator[Check]:
@@ -176,8 +186,7 @@ def module(device: torch.device) -> Iterator[Check]:
         wanted = _plain_gradient(copy.deepcopy(plain).double(), data, MODEL.v)
         for precision in ("float32", "bfloat16"):
             learner = DenseLearner(network, data, MODEL.v, bfloat16=precision == "bfloat16")
-            with full_precision():
-                learner.backward()
+            learner.backward()
             # As one vector, since some weights, such as the bias of attention's keys, have no gradient.
             found, exact = map(nn.utils.parameters_to_vector, (learner.split(learner.gradient), wanted))
             gap, tolerance = _gap([found], [exact]), TOLERANCES[PRECISIONS[precision]]

@@ -36,6 +36,10 @@ def _lines(document: dict[str, Any], out: Path) -> Iterator[str]:
             for name, value in ms.items()
         )
         yield f"One gradient at {case}: {', '.join(cells)}."
+    if machine["capability"] and (
+        without := {path for part in parts.values() for path in part.get("without", ())}
+    ):
+        yield f"Some parts ran without CUDA {' and '.join(sorted(without))}: see `without` in the file."
     yield f"Wrote {out}, which you can attach to a bug report."
 
 

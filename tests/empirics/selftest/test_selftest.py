@@ -44,6 +44,18 @@ def test_a_crash_or_a_hang_of_one_part_hides_no_other(tmp_path, monkeypatch):
     assert document["parts"]["graphs"]["findings"] == [{"passed": True}]
 
 
+def test_later_parts_do_without_a_fast_path_that_failed(tmp_path, monkeypatch):
+    (tmp_path / "broken_kernels.py").write_text(
+        "import os, sys\n"
+        "print('{}')\n"
+        "sys.exit(sys.argv[1] != 'machine' and os.environ.get('ZIPF_RHM_KERNELS') != '0')\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setattr(runner, "__package__", "broken_kernels")
+    document = runner.selftest("cpu", ["kernels", "graphs", "batches"])
+    assert (document["failed"], document["parts"]["batches"]["without"]) == (["kernels"], ["kernels"])
+
+
 def test_a_fault_that_poisons_the_device_names_the_switch(monkeypatch):
     def poisoned(device):
         raise RuntimeError("CUDA error: an illegal memory access was encountered\nadvice")
