@@ -120,7 +120,9 @@ def test_memorisation(following, L, name, outcome):
 def test_the_smaller_exponent_of_two_layers(following):
     rhm = RHM(m=100, laws={1: theory.Zipf(a=9), 2: theory.Zipf(a="3/2")})
     assert outcomes(claims.smallest_exponent, following(rhm, "softened", x=X / 30)) == ["holds"]
-    larger_wins = following(rhm, "softened", factor=X ** (0.6 - 0.9), x=X / 30)
+    larger_wins = following(
+        rhm, "softened", RHM(m=100, laws=dict.fromkeys((1, 2), theory.Zipf(a=9))), x=X / 30
+    )
     assert outcomes(claims.smallest_exponent, larger_wins) == ["fails"]
 
 
