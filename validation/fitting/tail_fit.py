@@ -21,6 +21,7 @@ from zipf_rhm.validation.fitting.evidence import FEWEST_POINTS, Evidence, Member
 from zipf_rhm.validation.fitting.scatter import LEVEL, Goodness
 from zipf_rhm.validation.measured import MeasuredCurve
 
+FLATTEST = 0.05  # a smaller estimate is that of uniform rules, which have a cliff and no exponent
 WIDEST = 0.4  # a wider half-width spans all that a Zipf law can give
 MISFIT, BAD_MISFIT = 0.1, 0.3  # RMS of ln(error), beyond the noise; CNN curves mostly stay within the first
 
@@ -116,7 +117,7 @@ def weigh(evidence: Sequence[Evidence]) -> TailFit:
         doubt = "the points allow almost any exponent"
     elif density[-1] > (1 - LEVEL) / 2:  # the interval ends where the grid does
         doubt = "the tail is steeper than any that this law can give"
-    elif density[0] > (1 - LEVEL) / 2:
+    elif value < FLATTEST:  # 0 is a true limit, so an interval may end there
         doubt = "the rules run out before a power law sets in"
     units = np.log([part.shape.unit for part in evidence])
     return TailFit(

@@ -123,6 +123,13 @@ def test_a_flat_law_is_not_testable_at_small_m(softened):
     assert (found.status, found.agrees) == ("not testable", None)
 
 
+def test_an_interval_that_reaches_0_is_still_quoted(planted):
+    tables = [planted(10, 0.5, noise=0.1, unlearnt=lambda z: z <= 1, rng=rng) for rng in range(4)]
+    found = [validation.fit_model(*curves(table)).exponent for table in tables]
+    assert all(exponent.contains(1 / 3) for exponent in found)
+    assert min(exponent.low for exponent in found) < 0
+
+
 def test_a_slow_learners_plateau_is_left_out(softened):
     runs = softened(RHM(m=20, a=2), (10, 30, 100, 300, 1000, 3000), c=3)
     runs.loc[runs["P"] <= 30 * 400, "error"] = 0.8
