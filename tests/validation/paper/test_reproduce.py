@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from zipf_rhm import RHM, validation
+from zipf_rhm import RHM, empirics, validation
 from zipf_rhm.empirics.training import run as experiment
 from zipf_rhm.validation.paper import reproduction, scales, sources
 from zipf_rhm.validation.paper.panels import Measurements
@@ -66,7 +66,7 @@ def test_the_shipped_runs_are_exactly_those_of_their_scale():
 
 def test_a_shipped_run_can_be_repeated():
     (row,) = Shipped().runs(Series(RHM(m=10)).runs({1000: 1})).itertuples()
-    assert experiment.train(RHM(m=10), row.P, row.seed).outcome.error == pytest.approx(row.error, rel=0.05)
+    assert empirics.train(RHM(m=10), row.P, row.seed).outcome.error == pytest.approx(row.error, rel=0.05)
 
 
 def test_a_curve_with_fewer_seeds_says_so():
