@@ -125,7 +125,7 @@ MEDIUM = Scale(
     uniform=(10, 16, 25),
     laws=(16, 24),
     last_token=RHM(n_c=24, v=24, m=6, L=3),
-    octaves={FIXED_SET_CNN: (12, 17, 2), ONLINE_CNN: (12, 21, 4), TRANSFORMER: (12, 20, 1)},
+    octaves={FIXED_SET_CNN: (12, 17, 2), ONLINE_CNN: (12, 21, 4), TRANSFORMER: (12, 20, 2)},
     shortened={RHM(m=100, a=1): (0, 100)},
 )
 FULL = Scale(
