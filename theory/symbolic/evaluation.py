@@ -46,6 +46,7 @@ class Node(sp.Expr):  # type: ignore[misc]
     is_extended_real = True
     stays = False
     has_steps = False  # in its first argument, and is constant between them
+    tie_digits = 1000  # as many as `compare` can afford
 
     def __new__(cls, *arguments: Any) -> sp.Expr:
         arguments = tuple(map(sp.sympify, arguments))
@@ -254,10 +255,12 @@ def as_float(expression: sp.Expr) -> float:
 
 
 def compare(left: sp.Expr, right: sp.Expr) -> int:
-    """The sign of left - right. Irrational numbers that share 1000 digits count as equal."""
+    """The sign of left - right. Numbers with no fraction are equal if they share their `tie_digits`."""
     if left == right:
         return 0
-    for digits in (30, 150, 1000):
+    for digits in (30, 150, Node.tie_digits):
+        if digits > 30 and any(digits > node.tie_digits for node in sp.Tuple(left, right).atoms(Node)):
+            break
         with mp.workdps(digits + 10):
             first, second = as_mpf(left), as_mpf(right)
             if not mp.almosteq(first, second, rel_eps=mp.mpf(10) ** -digits, abs_eps=0):

@@ -87,6 +87,8 @@ class SumNode(RangeNode):
 class RankSum(SumNode):
     """RankSum(terms, A, B) is the sum of any smooth sequence from A to B, which may be infinite."""
 
+    tie_digits = 150
+
     @classmethod
     def simplified(cls, *arguments: Any) -> sp.Expr | None:
         terms, first, last = arguments
