@@ -45,6 +45,8 @@ def threshold_rule(threshold: Any) -> sp.Lambda:
             "threshold is not a function that SymPy can follow: give one such as lambda f: f**-2, "
             "with sympy.log and sympy.exp in place of math's."
         ) from None
+    if not (isinstance(rule, sp.Expr) and rule.has(PROBABILITY)):
+        raise InputError(f"the threshold {rule} is no formula in f: give one such as lambda f: 1 / f.")
     return sp.Lambda(PROBABILITY, without_floats(rule))
 
 
@@ -73,6 +75,8 @@ class SymbolicRHM(Hierarchy[sp.Expr]):
         super().__init__(**fields)
         vars(self)["threshold_rule"] = PAPERS_RULE if threshold is None else threshold_rule(threshold)
         for layer in self.layers:
+            if sp.Tuple(layer.ranks, layer.rule).has(symbols.P):
+                raise InputError("P is the size of the training set: keep it out of laws and thresholds.")
             self._check_order(layer)
 
     @classmethod

@@ -7,6 +7,7 @@ from mpmath import mp
 
 from zipf_rhm.errors import InputError
 from zipf_rhm.theory.curves import series
+from zipf_rhm.theory.curves.asymptotics.decay import Decay
 from zipf_rhm.theory.curves.asymptotics.leading import crossover, leading, ruling
 from zipf_rhm.theory.curves.model import SymbolicRHM
 from zipf_rhm.theory.curves.ranks import PAPERS_RULE
@@ -33,6 +34,14 @@ def has_tail(own: LayerExample) -> bool:
     return isinstance(own, LawExample) and own.decay.converges
 
 
+def may_have_window(decay: Decay) -> bool:
+    """A curve that falls faster or more slowly than any power has no exponent to show."""
+    try:
+        return leading(decay).exponent not in (0, sp.oo)
+    except InputError:
+        return True
+
+
 def layer_steps(own: LawExample, order: int) -> Iterator[Step]:
     if leading_steps.needs_rank_series(own.decay):
         yield from leading_steps.rank_series_step(own)
@@ -46,7 +55,8 @@ def layer_steps(own: LawExample, order: int) -> Iterator[Step]:
     if found := crossover(own.decay):
         yield from leading_steps.crossover_steps(own, found)
     yield from slope_steps.trend_steps(own)
-    yield from slope_steps.window_steps(own)
+    if may_have_window(own.decay):
+        yield from slope_steps.window_steps(own)
 
 
 def steps(example: Example, order: int) -> Iterator[Step]:

@@ -255,7 +255,8 @@ def crossover_steps(own: LawExample, found: Crossover) -> Iterator[Step]:
         own.decay.weight / found.early.weight - 1
     )
     change = (lambda k: mp.log(early(k) / late(k))) if cut_off else (lambda k: late(k) / early(k) - 1)
-    rank = mp.exp(zero_of(lambda y: change(mp.exp(y)) - 1, mp.mpf(-30)))
+    # Below rank 1 the two terms may have crossed once before.
+    rank = mp.exp(zero_of(lambda y: change(mp.exp(y)) - 1, mp.mpf(0 if change(mp.one) < 1 else -30)))
     yield own.step(
         name="crossover",
         text=f"At small ranks the weight is close to {own.math(own(found.early.weight, found.early))}. "

@@ -20,6 +20,7 @@ from zipf_rhm.theory.symbolic.sequences import MAX_GUARD_BITS, RANK, mp_function
 MAX_DOUBLINGS = 400
 MAX_ROUNDS = 200
 DEGREE = 20
+FAR_START = mp.mpf(2) ** 64
 
 
 # Bound variables of their own, so that no substitution reaches into a node.
@@ -106,7 +107,11 @@ def interpolated(function: Callable[[Any], Any], values: FloatArray) -> FloatArr
 @lru_cache(maxsize=256)
 def far_integral(function: sp.Lambda, start: Any, end: Any, precision: int) -> Any:
     with mp.workprec(precision):
-        return long_integral(compiled(function), start, end)
+        term = compiled(function)
+        # A tail that falls as a logarithm is costly, so all starts share its far part.
+        if start < FAR_START < end and term(FAR_START) * FAR_START > term(start) * start / 10**6:
+            return long_integral(term, start, FAR_START) + far_integral(function, FAR_START, end, precision)
+        return long_integral(term, start, end)
 
 
 class Root(Node):

@@ -111,11 +111,26 @@ def test_a_users_letter_is_kept_apart_from_the_derivations_own():
         {"m": 10, "laws": {1: RuleLaw(11 - k, k)}},
         {"m": 20, "laws": {1: CutOffZipf(1, 50)}},
         {"m": 100, "a": 1, "threshold": lambda f: f**-2},
+        UNENDING | {"a": 1, "threshold": lambda f: sp.exp(1 / f)},
+        UNENDING | {"laws": {1: RuleLaw(k**-3 + 100 * 2**-k, k)}},
     ],
     ids=str,
 )
 def test_special_cases_pass_their_checks(model):
     assert [step.name for step in LearningCurve(**model).derive() if not step.passed] == []
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        ({"laws": {1: RuleLaw(1 / (k * sp.log(k + 1)), k)}}, "no finite sum"),
+        ({"laws": {1: Zipf(LearningCurve.P)}}, "size of the training set"),
+        ({"a": 1, "threshold": lambda f: 5}, "no formula in f"),
+    ],
+)
+def test_a_model_without_a_curve_is_refused(model, message):
+    with pytest.raises(InputError, match=message):
+        LearningCurve(**UNENDING | model).derive()
 
 
 def test_unknown_step_names_the_others():

@@ -91,6 +91,8 @@ def routes(model: SymbolicRHM) -> tuple[Route | None, ...]:
             found.append(None)
             continue
         decay = decay_of(layer.ranks.weight(k), model.threshold_rule, model.m, tuple(known.items()))
+        if model.m is sp.oo and not decay.converges:
+            raise InputError(f"the weights {layer.law.label} have no finite sum: give a finite m.")
         known |= decay.samples
         found.append(Route(layer, decay))
     return tuple(found)
