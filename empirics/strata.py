@@ -74,5 +74,5 @@ class RankStrata:
             (offset > 0, np.append(commoner, self.members[i])),
         ):
             if places.any():
-                ranks[places] = draw(rules, np.count_nonzero(places))
+                ranks[places] = draw(rules, int(places.sum()))
         return ranks

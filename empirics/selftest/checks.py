@@ -63,7 +63,9 @@ def _plain_gradient(network: nn.Module, data: Dataset, v: int) -> Sequence[Tenso
 def _against_module(name: str, engine: Engine, datasets: Sequence[Dataset]) -> Check:
     """The engine's gradient for each of its runs, beside that of the module in float64."""
     engine.backward()
-    found, wanted, pairs = [], [], list(zip(engine.networks, datasets, strict=True))
+    found: list[Tensor] = []
+    wanted: list[Tensor] = []
+    pairs = list(zip(engine.networks, datasets, strict=True))
     for run, (network, data) in enumerate(pairs):
         found += engine.in_module_layout(engine.gradient, run)
         wanted += _plain_gradient(copy.deepcopy(network).double(), data, engine.v)

@@ -1,5 +1,6 @@
 """Means over a grammar's sentences: summed where sentences are few, and sampled otherwise."""
 
+from collections import defaultdict
 from collections.abc import Callable
 
 import numpy as np
@@ -34,7 +35,7 @@ class Survey:
         self.strata, self._measure, grammar = strata, measure, strata.grammar
         self._rows = max(1, TESTED_TOKENS // grammar.rhm.length)
         self._weights = np.zeros(len(strata))
-        self._sums: dict[str, FloatArray] = {}
+        self._sums: dict[str, FloatArray] = defaultdict(lambda: np.zeros(len(strata)))
         self.exact = grammar.sentence_count <= (size or SUMMED_SENTENCES)
         self._stratified = not self.exact and size is None
         if self.exact:
@@ -68,9 +69,7 @@ class Survey:
         strata, weights = self.strata.of(trees), np.broadcast_to(weights, len(trees))
         self._weights += np.bincount(strata, weights, len(self.strata))
         for name, values in self._measure(trees).items():
-            self._sums[name] = self._sums.get(name, 0) + np.bincount(
-                strata, weights * values, len(self.strata)
-            )
+            self._sums[name] += np.bincount(strata, weights * values, len(self.strata))
 
     def _stratum_means(self, name: str) -> FloatArray:
         return self._sums[name] / np.where(self._weights > 0, self._weights, 1)
