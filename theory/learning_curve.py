@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ from zipf_rhm.arrays import FloatArray
 from zipf_rhm.errors import InputError, require_choice
 from zipf_rhm.exact_numbers import as_integer, is_list
 from zipf_rhm.theory.curves import inverse, predictors, series, targets
-from zipf_rhm.theory.curves.layers import any_fails
+from zipf_rhm.theory.curves.layers import RareLayer, any_fails
 from zipf_rhm.theory.curves.model import SymbolicRHM, size
 from zipf_rhm.theory.curves.refined import refined_amplitude
 from zipf_rhm.theory.curves.window import Window, window, window_ends
@@ -57,6 +58,18 @@ def at_most(name: str, value: Any, minimum: int, maximum: int) -> int:
     if (number := as_integer(name, value, minimum)) > maximum:
         raise InputError(f"{name} = {value} is above the limit of {maximum}: ask for less.")
     return number
+
+
+def require_falling(layers: Sequence[RareLayer], P: sp.Expr, what: str, remedy: str) -> None:
+    """Refuse a size before the first step of a layer, or after its last."""
+    first = max((layer.threshold(1) for layer in layers), key=sp.N)
+    ends = [layer.threshold(layer.ranks.support) for layer in layers if layer.ranks.support is not sp.oo]
+    last = min(ends, key=sp.N, default=sp.oo)
+    if compare(P, first) < 0 or (ends and compare(P, last) > 0):
+        raise InputError(
+            f"{what} holds from P = {first.evalf(6)} to {last.evalf(6)}, and at {P} the staircase "
+            f"is flat: {remedy}."
+        )
 
 
 class LearningCurve(SymbolicRHM):
@@ -155,7 +168,11 @@ class LearningCurve(SymbolicRHM):
     def lost_mass_series(self, corrections: int = 1, P: Any = P, layer: Any = None) -> sp.Expr:
         """The leading term, the finite-m term and `corrections` more terms, the sawtooth first."""
         corrections = at_most("corrections", corrections, 0, MAX_ORDER)
-        return series.lost_mass_series(self, self.rare(layer), corrections, positive("P", P))
+        rare, P = self.rare(layer), positive("P", P)
+        value = series.lost_mass_series(self, rare, corrections, P)
+        if value.is_number:
+            require_falling([rare], P, "the series", "use lost_mass(), which is exact at every size")
+        return value
 
     def asymptotic(self, order: int = 2, P: Any = P) -> sp.Expr:
         """The staircase for P_1 << P <= P_m, as a series in the terms of `lost_mass_series`.
@@ -166,7 +183,7 @@ class LearningCurve(SymbolicRHM):
         order, P = at_most("order", order, 1, MAX_ORDER), positive("P", P)
         value = series.error_series(self, order, P)
         if value.is_number:
-            self._require_falling(P, "the series", "use error(), which is exact at every size")
+            require_falling(self.layers, P, "the series", "use error(), which is exact at every size")
             # SymPy would evaluate the normalisation anew in every term.
             if not 0 <= substitute(value, {H: H.evalf(30) for H in value.atoms(sp.zeta)}).evalf() <= 1:
                 raise InputError(
@@ -174,19 +191,6 @@ class LearningCurve(SymbolicRHM):
                     "step: use error(), which is exact at every size."
                 )
         return value
-
-    def _require_falling(self, P: sp.Expr, what: str, remedy: str) -> None:
-        """Refuse a size before the first step of a layer, or after its last."""
-        first = max((layer.threshold(1) for layer in self.layers), key=sp.N)
-        ends = [
-            layer.threshold(layer.ranks.support) for layer in self.layers if layer.ranks.support is not sp.oo
-        ]
-        last = min(ends, key=sp.N, default=sp.oo)
-        if compare(P, first) < 0 or (ends and compare(P, last) > 0):
-            raise InputError(
-                f"{what} holds from P = {first.evalf(6)} to {last.evalf(6)}, and at {P} the staircase "
-                f"is flat: {remedy}."
-            )
 
     def lost_mass_bounds(
         self, P: Any = P, kind: str = "envelope", layer: Any = None
@@ -210,7 +214,7 @@ class LearningCurve(SymbolicRHM):
         P = positive("P", P)
         slope = series.local_exponent(self, P)
         if slope.is_number:
-            self._require_falling(P, "the local exponent", "give a size in that range")
+            require_falling(self.layers, P, "the local exponent", "give a size in that range")
         return slope
 
     def window(self, tolerance: Any = 0.1) -> Window:

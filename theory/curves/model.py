@@ -158,6 +158,18 @@ class SymbolicRHM(Hierarchy[sp.Expr]):
         """s^(L - layer), the rules of a layer in one sentence. Eq. 6 has s^(L-1) for every layer."""
         return super().choices(self.rare().index if layer is None else layer)
 
+    def counted_choices(self, layer: RareLayer) -> sp.Expr:
+        """A layer's choices, or 0 once a substitution makes it uniform, so that `layers` would drop it."""
+
+        def is_flat(rare: RareLayer) -> sp.Basic:
+            form = power_form(rare.ranks.weight(RANK)) if isinstance(rare.ranks, Ranks) else None
+            return sp.Eq(form.exponent, 0) if form else sp.false
+
+        if len(self.layers) == 1:
+            return layer.choices
+        stands_in = sp.And(layer is self.layers[0], *map(is_flat, self.layers))
+        return sp.Piecewise((0, is_flat(layer) & ~stands_in), (layer.choices, True))
+
     @property
     def uniform_choices(self) -> sp.Expr:
         """The rules that a sentence draws from the other layers."""

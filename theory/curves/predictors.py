@@ -96,7 +96,7 @@ def eq7(model: SymbolicRHM, P: sp.Expr) -> sp.Expr:
 @predictor("exact")
 def staircase(model: SymbolicRHM, P: sp.Expr) -> sp.Expr:
     """The error if rule k is learnt at P_k = P0 / f_k and a sentence needs all its rare rules."""
-    return any_fails([(layer.lost_mass(P), layer.choices) for layer in model.layers])
+    return any_fails([(layer.lost_mass(P), model.counted_choices(layer)) for layer in model.layers])
 
 
 @predictor("exact")
@@ -111,7 +111,9 @@ def asymptotic(model: SymbolicRHM, P: sp.Expr) -> sp.Expr:
 @predictor("heuristic")
 def softened(model: SymbolicRHM, P: sp.Expr) -> sp.Expr:
     """The staircase with each step softened to exp(-P / P_k), and guessing on failure."""
-    pairs = [(Missed(P / layer.unit, layer.ranks, layer.rule), layer.choices) for layer in model.layers]
+    pairs = [
+        (Missed(P / rare.unit, rare.ranks, rare.rule), model.counted_choices(rare)) for rare in model.layers
+    ]
     return model.chance * any_fails(pairs)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -19,6 +20,8 @@ RANK = sp.Dummy("k", positive=True)
 BOUND_RANK = sp.Dummy("k", positive=True)
 LAST_FLOAT_RANK = 2.0**1000
 MAX_GUARD_BITS = 100_000
+PROBE_BITS = 128
+MAX_CANCELLED_POWERS = 5
 
 
 def sequence(expression: sp.Expr, k: sp.Symbol = RANK) -> sp.Lambda:
@@ -131,10 +134,31 @@ def guarded(function: Callable[[Any], Any], term: sp.Expr) -> Callable[[Any], An
         return function
 
     def value(k: Any) -> Any:
-        with mp.extraprec(min(2 * max(mp.mag(k), 0), MAX_GUARD_BITS)):
+        digits = max(mp.mag(k), 0)
+        lost = digits * (cancelled_powers(term) if digits > PROBE_BITS else 2)
+        # mpmath prepares its tables anew for each precision.
+        with mp.extraprec(min(64 * (lost // 64 + 1), MAX_GUARD_BITS)):
             return function(k)
 
     return value
+
+
+@lru_cache(maxsize=256)
+def cancelled_powers(term: sp.Expr) -> int:
+    """The powers of a far rank that the term loses to cancellation: 1 for ln(1 + 1/k), 0 for ln(k) + 1."""
+    template, constants = split_constants(term)
+    function = compiled(template, len(constants), "mpmath")
+    with mp.workprec(128):
+        k, values = mp.ldexp(mp.pi, PROBE_BITS), list(map(as_mpf, constants))
+
+    def with_spare(powers: int) -> Any:
+        with mp.workprec(128 + powers * PROBE_BITS), suppress(ZeroDivisionError):
+            return function(k, *values)
+        return mp.nan
+
+    exact = with_spare(MAX_CANCELLED_POWERS)
+    kept = (j for j in range(MAX_CANCELLED_POWERS) if abs(with_spare(j) - exact) < abs(exact) / 2**100)
+    return next(kept, MAX_CANCELLED_POWERS)
 
 
 def is_elementary(term: sp.Expr) -> bool:

@@ -94,6 +94,18 @@ def test_substituting_gives_what_the_concrete_model_gives(name, change):
     assert float(error.doit().subs(P, 150).subs(values)) == pytest.approx(expected[1], rel=1e-12, abs=0)
 
 
+@pytest.mark.parametrize("name", ["staircase", "softened", "smooth"])
+@pytest.mark.parametrize("values", [(-1, 2), (2, -1), (-1, -1), (1, 2)], ids=str)
+def test_a_layer_made_uniform_by_substitution_is_left_out(name, values):
+    exponents, sizes = sp.symbols("a b"), [5, 35, 40, 150]
+    symbolic, concrete = (
+        LearningCurve(n_c=5, m=5, s=2, L=2, laws={1: theory.Zipf(first), 2: theory.Zipf(second)})
+        for first, second in (exponents, values)
+    )
+    error = symbolic.error(P, name).subs(dict(zip(exponents, values, strict=True)))
+    assert theory.evaluate(error, sizes) == pytest.approx(concrete.predict(sizes, name), rel=1e-12)
+
+
 def test_limits_in_m_work():
     curve, infinite = (LearningCurve(n_c=3, m=m, s=2, L=2, a=1, layer=1) for m in (None, sp.oo))
     assert sp.limit(curve.amplitude, curve.m, sp.oo) == sp.sqrt(6) / sp.pi
@@ -137,6 +149,8 @@ def test_the_series_is_refused_outside_its_range():
     for size in (10, 10**6):
         with pytest.raises(InputError, match=r"from P = 154\.977 to 15497\.7"):
             curve.asymptotic(2, size)
+        with pytest.raises(InputError, match="use lost_mass"):
+            curve.lost_mass_series(1, size)
 
 
 def test_rewriting_gives_plain_sympy():

@@ -4,6 +4,7 @@ from mpmath import mp
 
 from zipf_rhm.theory import LearningCurve, RuleLaw
 from zipf_rhm.theory.symbolic.long_sums import long_sum
+from zipf_rhm.theory.symbolic.sequences import RANK, mp_function
 
 
 @pytest.mark.parametrize("digits", [15, 100])
@@ -27,6 +28,13 @@ def test_a_sum_that_is_not_its_integral_is_that_of_its_terms(term):
         expected = mp.fsum(map(term, mp.arange(1, 3001)))
     with mp.workdps(25):
         assert abs(long_sum(term, mp.one, 3000) / expected - 1) < 1e-23
+
+
+@pytest.mark.parametrize("power", [1, 3])
+def test_a_term_that_cancels_keeps_its_digits_at_far_ranks(power):
+    with mp.workdps(20):
+        k = mp.mpf(10) ** 100
+        assert abs(mp_function(sp.log(1 + RANK**-power))(k) * k**power - 1) < 1e-18
 
 
 def test_ties_are_decided_where_an_endless_sum_is_a_fraction():

@@ -98,6 +98,68 @@ def test_each_order_gains_the_claimed_factor(weight, gain):
     assert (second_near / first_near) / (second_far / first_far) == pytest.approx(gain, rel=0.15)
 
 
+def hurwitz(sigma, q=0):
+    """The weight of a rank, and the sum of the weights from it on."""
+    return lambda j: mp.power(j + q, -sigma), lambda j: mp.zeta(sigma, j + q)
+
+
+def miss(curve, order, size, error):
+    return abs(curve.asymptotic(order, sp.Rational(str(size))).evalf(40) - error)
+
+
+@pytest.mark.parametrize("order", [1, 2, 3])
+@pytest.mark.parametrize(
+    ("law", "power", "sums", "rate"),
+    [
+        (Mandelbrot(2, 3), 1, hurwitz(3, 3), lambda order: (2 + order) / 3),
+        (Mandelbrot(HALF, 1), 1, hurwitz(1.5, 1), lambda order: (1 + order) / 3),
+        (Zipf(2), 2, hurwitz(3), lambda order: (2 + order) / 6),
+    ],
+    ids=["Mandelbrot", "cross terms first", "threshold"],
+)
+def test_the_series_of_a_power_law_converges_at_its_rate(law, power, sums, rate, order):
+    curve, (weight, tail) = curve_of(law, L=4, threshold=lambda f: f**-power), sums
+    with mp.workdps(50):
+        sizes = {rank: (tail(1) / weight(rank + mp.mpf(0.37))) ** power for rank in (10**5, 10**6)}
+        misses = [miss(curve, order, x, 1 - (1 - tail(rank + 1) / tail(1)) ** 8) for rank, x in sizes.items()]
+        slope = mp.log(misses[0] / misses[1]) / mp.log(sizes[10**6] / sizes[10**5])
+    assert slope == pytest.approx(rate(order), abs=0.01)
+
+
+@pytest.mark.parametrize("order", [1, 2, 3])
+def test_the_series_of_a_cut_off_law_gains_one_power_of_the_rank_an_order(order):
+    curve, misses = curve_of(CutOffZipf(1, 2), L=1), []
+    with mp.workdps(30):
+        H = mp.polylog(2, mp.exp(-0.5))
+        for rank in (400, 1600):
+            size = H * (rank + mp.mpf(0.37)) ** 2 * mp.exp((rank + mp.mpf(0.37)) / 2)
+            lost = mp.fsum(mp.exp(-j / 2) / j**2 for j in mp.arange(rank + 1, rank + 150)) / H
+            misses.append(miss(curve, order, size, lost) / lost)
+    assert float(misses[0] / misses[1]) == pytest.approx(4**order, rel=0.1)
+
+
+@pytest.mark.parametrize("order", [1, 2, 3])
+def test_the_series_of_a_geometric_law_gains_one_power_of_the_size_an_order(order):
+    curve = curve_of(Geometric(HALF), L=4)
+    misses = [miss(curve, order, 3 * 2**j, 1 - (1 - HALF ** (j + 1)) ** 8) for j in (15, 20)]
+    assert float(misses[0] / misses[1]) == pytest.approx(32 ** (order + 1), rel=0.01)
+
+
+@pytest.mark.parametrize("order", [1, 2, 3])
+def test_the_series_of_two_layers_converges_at_the_rate_of_the_slower_terms(order):
+    """Layer 1 leaves x^-((3 + order)/4), and layer 2 less. The size keeps the phase of layer 1 fixed."""
+    curve = LearningCurve(n_c=sp.oo, m=sp.oo, s=2, L=2, laws={1: Zipf(3), 2: Zipf(HALF * 3)})
+    misses = []
+    with mp.workdps(50):
+        H, F = [mp.zeta(y) for y in (4, 2.5)], [mp.zeta(2 * y) / mp.zeta(y) ** 2 for y in (4, 2.5)]
+        for rank in (10**3, 10**7):
+            size = H[0] * (rank + mp.mpf(0.37)) ** 4 / F[1]
+            other = mp.ceil(mp.root((size * F[0] / H[1]) ** 2, 5))
+            error = 1 - (1 - mp.zeta(4, rank + 1) / H[0]) ** 2 * (1 - mp.zeta(2.5, other) / H[1])
+            misses.append(miss(curve, order, size, error))
+    assert float(sp.log(misses[0] / misses[1], 10)) / 16 == pytest.approx((3 + order) / 4, abs=0.04)
+
+
 @pytest.mark.parametrize("kind", ["envelope", "power"])
 @pytest.mark.parametrize(
     "weight",
