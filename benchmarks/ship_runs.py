@@ -31,7 +31,7 @@ def merged(name, tables, *plans):
     """The rows of each planned run, from the first of the `tables` that has it, or else as shipped."""
     rows = {}
     for table in reversed([*tables, sources.Shipped().table(name)]):
-        rows |= dict(list(table.groupby("key")))
+        rows |= dict(list(table.groupby("record")))
     runs = {run.key: series for plan in plans for series, runs in plan.items() for run in runs}
     if lacking := dict.fromkeys(series for key, series in runs.items() if key not in rows):
         sys.exit(

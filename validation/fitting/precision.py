@@ -195,7 +195,10 @@ def improvement(family: Sequence[Design], exponent: float, cost: Cost = work) ->
     if testable:
         return True, NARROW_ENOUGH
     largest = max(design.rhm.m for design in family) * MORE_RULES[-1]
-    return False, f"At this exponent no sweep up to m = {largest:.0f} would decide: a = 1 to 3 is testable."
+    return False, (
+        f"At an exponent near {exponent:.2f}, no sweep up to m = {largest:.0f} would decide. Exponents from "
+        "0.5 to 0.75 (a = 1 to 3) are the easiest to test, at L = 2 and a large m."
+    )
 
 
 def outlook_of_family(family: Sequence[Design], cost: Cost) -> Outlook:

@@ -24,7 +24,7 @@ RUNS_FILE, PROBES_FILE = "measured_runs.csv", "measured_probes.csv"
 
 
 class Source(Protocol):
-    """Both tables have a column `key`, which holds the name of the run."""
+    """Both tables have a column `record`, which holds the name of the run."""
 
     def runs(self, runs: Sequence[Settings]) -> pd.DataFrame:
         """Their rows of runs.csv."""
@@ -34,21 +34,21 @@ class Source(Protocol):
 
 
 def keyed(table: pd.DataFrame) -> pd.DataFrame:
-    return table.assign(key=[Path(record).stem for record in table["record"]]).drop(columns="record")
+    return table.assign(record=[Path(record).stem for record in table["record"]])
 
 
 def rows_of(table: pd.DataFrame, runs: Sequence[Settings]) -> pd.DataFrame:
-    return table[table["key"].isin([run.key for run in runs])]
+    return table[table["record"].isin([run.key for run in runs])]
 
 
 class Shipped:
     def table(self, name: str) -> pd.DataFrame:
         with (files("zipf_rhm.validation.paper") / name).open("rb") as file:
-            return pd.read_csv(file, dtype={"key": str})
+            return pd.read_csv(file, dtype={"record": str})
 
     def runs(self, runs: Sequence[Settings]) -> pd.DataFrame:
         # A run's name covers all its settings, so a stale table raises here and is never drawn.
-        return self.table(RUNS_FILE).set_index("key").loc[[run.key for run in runs]].reset_index()
+        return self.table(RUNS_FILE).set_index("record").loc[[run.key for run in runs]].reset_index()
 
     def probes(self, runs: Sequence[Settings]) -> pd.DataFrame:
         return rows_of(self.table(PROBES_FILE), runs)
@@ -79,17 +79,17 @@ class Computed:
     def probes(self, runs: Sequence[Settings]) -> pd.DataFrame:
         """The networks train wherever the others do. Only their kept weights are read here."""
         require_torch()
-        ends = self.runs(runs, keep_weights=True).set_index("key")["stopped_by"]
+        ends = self.runs(runs, keep_weights=True).set_index("record")["stopped_by"]
         folder = RunFolder(self.out)
         tables = [
-            empirics.synonym_sensitivity(empirics.load_run(folder.file(run))).assign(key=run.key)
+            empirics.synonym_sensitivity(empirics.load_run(folder.file(run))).assign(record=run.key)
             for run in runs
             if ends[run.key] in VALID_ENDS
         ]
         return (
             pd.concat(tables)
             if tables
-            else pd.DataFrame(columns=["P", "rank", "hidden_layer", "sensitivity", "key"])
+            else pd.DataFrame(columns=["P", "rank", "hidden_layer", "sensitivity", "record"])
         )
 
 
@@ -103,6 +103,6 @@ def measure(source: Source, plans: Mapping[Series, Sequence[Settings]]) -> dict[
     )
     for learner in dict.fromkeys(series.learner for series in plans):
         own = [run for series, runs in plans.items() if series.learner == learner for run in runs]
-        found = {curve.rhm: curve for curve in read_curves(rows_of(table, own).drop(columns="key")).curves}
+        found = {curve.rhm: curve for curve in read_curves(rows_of(table, own)).curves}
         curves |= {series: found[series.rhm] for series in plans if series.learner == learner}
     return curves

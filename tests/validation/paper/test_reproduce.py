@@ -61,7 +61,7 @@ def test_the_shipped_runs_are_exactly_those_of_their_scale():
     }.items():
         table = Shipped().table(name)
         planned = {(run.key, run.P, run.seed) for plan in plans for runs in plan.values() for run in runs}
-        assert set(zip(table.key, table.P, table.seed, strict=True)) == planned
+        assert set(zip(table.record, table.P, table.seed, strict=True)) == planned
 
 
 def test_a_shipped_run_can_be_repeated():
