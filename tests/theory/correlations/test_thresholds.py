@@ -10,29 +10,22 @@ from matplotlib.figure import Figure
 
 from zipf_rhm import RHM, InputError
 from zipf_rhm.theory.correlations import detectability
-from zipf_rhm.theory.derivation.threshold_steps import threshold_steps
+from zipf_rhm.theory.derivation.correlation_steps import correlation_steps
 from zipf_rhm.validation.signal_noise import measure_signal_noise, plot_signal_noise
 
-n_c, v, m, s, L = sp.symbols("n_c v m s L", positive=True, integer=True)
-f_k = sp.Symbol("f_k", positive=True)
 
-
-@pytest.mark.parametrize(
-    "sizes",
-    [(n_c, v, m, s, L), (m, m, m, 2, L), (n_c, v, sp.oo, 2, 2), (3, 7, 5, 3, 4), (2, 2, 2, 2, 1)],
-    ids=str,
-)
-def test_every_step_passes_and_would_fail_if_it_were_wrong(sizes):
-    for step in threshold_steps(**dict(zip(("n_c", "v", "m", "s", "L"), sizes, strict=True))):
+@pytest.mark.parametrize("several_layers", [False, True])
+def test_every_step_passes_and_would_fail_if_it_were_wrong(several_layers):
+    for step in correlation_steps(several_layers):
         assert step.passed, step.name
-        factor = sp.Rational(6, 5) if step.status == "asymptotic" else sp.Rational(1001, 1000)
+        factor = sp.Rational(21, 20) if step.method == "asymptotic" else sp.Rational(1001, 1000)
         assert not replace(step, expression=step.expression * factor).passed, step.name
 
 
 def test_the_chain_ends_in_the_papers_thresholds_with_one_heuristic():
-    steps = threshold_steps(n_c=n_c, v=v, m=m, s=s, L=L)
-    assert [step.expression for step in steps[-2:]] == [n_c * m**L, n_c * m ** (L - 1) / f_k]
-    assert [step.name for step in steps if step.status == "heuristic"] == ["finite-size threshold"]
+    steps = correlation_steps(False)
+    assert [str(step.expression) for step in steps[-2:]] == ["m**L*n_c", "m**(L - 1)*n_c/f_k"]
+    assert [step.name for step in steps if step.method == "heuristic"] == ["finite-size threshold"]
 
 
 def test_finite_size_threshold_exceeds_the_papers_by_a_known_factor():
