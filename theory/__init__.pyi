@@ -37,4 +37,4 @@ from .grammar.trees import Trees as Trees
 from .learning_curve import LearningCurve as LearningCurve
 from .symbolic.euler_maclaurin import euler_maclaurin as euler_maclaurin
 from .symbolic.euler_maclaurin import tail_expansion as tail_expansion
-from .symbolic.evaluation import evaluate as evaluate
+from .symbolic.floats import evaluate as evaluate

@@ -11,7 +11,8 @@ from zipf_rhm.errors import InputError
 from zipf_rhm.theory.curves.layers import any_fails
 from zipf_rhm.theory.curves.ranks import PAPERS_RULE
 from zipf_rhm.theory.symbolic import mixtures, symbols
-from zipf_rhm.theory.symbolic.evaluation import Arrays, Node, as_mpf
+from zipf_rhm.theory.symbolic.evaluation import Node, as_mpf
+from zipf_rhm.theory.symbolic.floats import Arrays
 from zipf_rhm.theory.symbolic.mixtures import Spectrum
 from zipf_rhm.theory.symbolic.sequences import at, body, log_floats, sequence
 from zipf_rhm.theory.symbolic.sums import RankSum

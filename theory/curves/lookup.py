@@ -13,7 +13,8 @@ from mpmath import mp
 from zipf_rhm.errors import InputError
 from zipf_rhm.theory.curves.ranks import Ranks, RankTable
 from zipf_rhm.theory.symbolic import calculus, mixtures
-from zipf_rhm.theory.symbolic.evaluation import Arrays, Node, as_float, as_mpf, length, rational
+from zipf_rhm.theory.symbolic.evaluation import Node, as_float, as_mpf, length, rational
+from zipf_rhm.theory.symbolic.floats import Arrays
 
 MAX_FACTORS = 2_000_000
 

@@ -22,7 +22,7 @@ from zipf_rhm.theory.curves.refined import refined_error
 from zipf_rhm.theory.grammar.laws.named import MAX_EXPONENT
 from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.theory.symbolic import symbols
-from zipf_rhm.theory.symbolic.evaluation import evaluate
+from zipf_rhm.theory.symbolic.floats import evaluate
 from zipf_rhm.theory.symbolic.nodes import AnyFails, power, restricted
 from zipf_rhm.theory.symbolic.sequences import RANK, sequence
 

@@ -20,10 +20,12 @@ from zipf_rhm.errors import InputError
 from zipf_rhm.theory.grammar.laws import Listed, RuleLaw
 from zipf_rhm.theory.symbolic import mixtures, symbols
 from zipf_rhm.theory.symbolic.counting import RanksBelow, first_ranks
-from zipf_rhm.theory.symbolic.evaluation import Arrays, Node, as_float, compare, exact_number
+from zipf_rhm.theory.symbolic.evaluation import Node, as_float, compare, exact_number
+from zipf_rhm.theory.symbolic.floats import Arrays
 from zipf_rhm.theory.symbolic.mixtures import Spectrum
 from zipf_rhm.theory.symbolic.sequences import RANK, at, body, breaks, log_floats, power_form, sequence
-from zipf_rhm.theory.symbolic.sums import RankSum, Tail, require_normalisation, term_at
+from zipf_rhm.theory.symbolic.sums import RankSum, term_at
+from zipf_rhm.theory.symbolic.tail_share import Tail, require_normalisation
 
 PROBABILITY = sp.Dummy("f", positive=True)
 PAPERS_RULE = sp.Lambda(PROBABILITY, 1 / PROBABILITY)

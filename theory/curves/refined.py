@@ -18,7 +18,8 @@ from zipf_rhm.theory.curves.ranks import PAPERS_RULE
 from zipf_rhm.theory.grammar.overlap import overlap_factor
 from zipf_rhm.theory.grammar.rhm import RHM
 from zipf_rhm.theory.symbolic import calculus, mixtures, symbols
-from zipf_rhm.theory.symbolic.evaluation import Arrays, Node, as_mpf
+from zipf_rhm.theory.symbolic.evaluation import Node, as_mpf
+from zipf_rhm.theory.symbolic.floats import Arrays
 from zipf_rhm.theory.symbolic.nodes import AnyFails, power
 
 # What the calibration's grammars span.

@@ -7,7 +7,8 @@ from zipf_rhm.errors import InputError
 from zipf_rhm.theory.curves.layers import RareLayer, any_fails
 from zipf_rhm.theory.curves.model import SymbolicRHM
 from zipf_rhm.theory.symbolic.counting import last_true
-from zipf_rhm.theory.symbolic.evaluation import compare, evaluate, require_numbers, shortened
+from zipf_rhm.theory.symbolic.evaluation import compare, require_numbers, shortened
+from zipf_rhm.theory.symbolic.floats import evaluate
 
 MAX_RANK = 10**100
 SIZE_RANGE = (1e-200, 1e200)

@@ -10,7 +10,8 @@ from sympy.printing.latex import LatexPrinter
 
 from zipf_rhm.theory.symbolic.evaluation import Node, length
 from zipf_rhm.theory.symbolic.nodes import AnyFails, Power
-from zipf_rhm.theory.symbolic.sums import SumNode, Tail
+from zipf_rhm.theory.symbolic.sums import SumNode
+from zipf_rhm.theory.symbolic.tail_share import Tail
 
 MAX_LINES = 20
 MAX_DIGITS, DIGITS = 30, 12

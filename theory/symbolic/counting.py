@@ -10,7 +10,8 @@ from mpmath import mp
 from zipf_rhm.arrays import FloatArray
 from zipf_rhm.errors import InputError
 from zipf_rhm.theory.symbolic import symbols
-from zipf_rhm.theory.symbolic.evaluation import Arrays, RangeNode, as_float, as_mpf, compare, exact_number
+from zipf_rhm.theory.symbolic.evaluation import RangeNode, as_float, as_mpf, compare, exact_number
+from zipf_rhm.theory.symbolic.floats import Arrays
 from zipf_rhm.theory.symbolic.nodes import power
 from zipf_rhm.theory.symbolic.sequences import (
     LAST_FLOAT_RANK,
@@ -22,7 +23,8 @@ from zipf_rhm.theory.symbolic.sequences import (
     power_form,
     sequence,
 )
-from zipf_rhm.theory.symbolic.sums import NO_NORMALISATION, term_at
+from zipf_rhm.theory.symbolic.sums import term_at
+from zipf_rhm.theory.symbolic.tail_share import NO_NORMALISATION
 
 NEGLIGIBLE_STEP = 1e11  # this many ranks from both ends, a misplaced tie moves the tail by about 1e-11
 MAX_SEARCHED_RANK = 10**400

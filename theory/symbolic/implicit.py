@@ -11,7 +11,8 @@ from numpy.polynomial import Chebyshev
 
 from zipf_rhm.arrays import FloatArray
 from zipf_rhm.errors import InputError
-from zipf_rhm.theory.symbolic.evaluation import Arrays, Node, as_mpf
+from zipf_rhm.theory.symbolic.evaluation import Node, as_mpf
+from zipf_rhm.theory.symbolic.floats import Arrays
 from zipf_rhm.theory.symbolic.integrals import ByEvalf
 from zipf_rhm.theory.symbolic.long_sums import long_integral
 from zipf_rhm.theory.symbolic.nodes import Power, substitute

@@ -7,7 +7,8 @@ import sympy as sp
 from mpmath import libmp, mp
 
 from zipf_rhm.theory.symbolic import symbols
-from zipf_rhm.theory.symbolic.evaluation import LAMBDIFIED, as_float, as_mpf, evaluate, exact_number
+from zipf_rhm.theory.symbolic.evaluation import LAMBDIFIED, as_float, as_mpf, exact_number
+from zipf_rhm.theory.symbolic.floats import evaluate
 from zipf_rhm.theory.symbolic.nodes import substitute
 
 

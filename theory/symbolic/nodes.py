@@ -11,7 +11,8 @@ from sympy.core.symbol import Str
 
 from zipf_rhm.errors import InputError
 from zipf_rhm.theory.symbolic import calculus
-from zipf_rhm.theory.symbolic.evaluation import MAX_DIGITS, Arrays, Node, as_mpf, compare, length, rational
+from zipf_rhm.theory.symbolic.evaluation import MAX_DIGITS, Node, as_mpf, compare, length, rational
+from zipf_rhm.theory.symbolic.floats import Arrays
 
 MAX_ROOT = 12
 MAX_ROOTED_DIGITS = 100

@@ -11,7 +11,8 @@ import sympy as sp
 from mpmath import mp
 
 from zipf_rhm.arrays import FloatArray
-from zipf_rhm.theory.symbolic.evaluation import Arrays, as_mpf
+from zipf_rhm.theory.symbolic.evaluation import as_mpf
+from zipf_rhm.theory.symbolic.floats import Arrays
 from zipf_rhm.theory.symbolic.nodes import Power, power, substitute
 
 # Not an integer, since quadrature rules and envelopes take a term between the ranks.
