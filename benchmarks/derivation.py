@@ -25,6 +25,7 @@ WEIGHTS = {
     "two-powers": k ** -(1 + a) + q * k ** -(1 + b),
     "rational": 1 / (k**3 + q * k + 1),
     "Yule-Simon": sp.beta(k, 1 + a),
+    "telescoping": 1 / (k * (k + 1)),
     "factorial": 1 / sp.factorial(k),
     "log-normal": sp.exp(-(sp.log(k) ** 2) / (2 * q**2)) / k,
 }

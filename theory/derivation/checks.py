@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Literal
 
 import sympy as sp
@@ -10,6 +11,18 @@ from zipf_rhm.theory.symbolic.nodes import substitute
 
 DIGITS = 16
 ROUNDING = sp.Rational(1, 10**12)
+MANY_TERMS, SPARE_DIGITS = 12, 8
+
+
+def evaluated(number: sp.Expr) -> sp.Expr:
+    """The terms of a long series share a few factors, which `sympy.N` would evaluate anew in each."""
+    if len(terms := sp.Add.make_args(number)) > MANY_TERMS:
+        real = cache(lambda factor: sp.N(factor, DIGITS + SPARE_DIGITS))
+        values = [sp.Mul(*map(real, sp.Mul.make_args(term))) for term in terms]
+        total = sp.Add(*values)
+        if total.is_Float and abs(total) * 10**SPARE_DIGITS > sum(map(abs, values)):
+            return sp.N(total, DIGITS)
+    return sp.N(number, DIGITS)
 
 
 @dataclass(frozen=True)
@@ -30,7 +43,7 @@ class Check:
 
     def value(self, expression: Any) -> sp.Expr:
         number = substitute(sp.sympify(expression), self.at)
-        return number if number.is_Rational else sp.N(number, DIGITS)
+        return number if number.is_Rational else evaluated(number)
 
     def accepts(self, value: sp.Expr) -> bool:
         reference = self.value(self.reference)

@@ -85,6 +85,12 @@ class Printer(LatexPrinter):  # type: ignore[misc]
         ).removeprefix(r"\, ")
 
 
+class PrintedSum(sp.Sum):  # type: ignore[misc]
+    """To order the terms of a formula, SymPy evaluates each number in it, and its sums can take minutes."""
+
+    is_number = False
+
+
 def readable(expression: sp.Basic) -> sp.Basic:
     """With very long fractions as decimals, and with nodes in SymPy's own terms. Nothing is evaluated."""
     if expression.is_Rational and length(expression) > MAX_DIGITS:
@@ -99,6 +105,8 @@ def readable(expression: sp.Basic) -> sp.Basic:
     if isinstance(expression, SumNode | Tail):
         return readable(expression.definition())
     arguments = tuple(map(readable, expression.args))
+    if isinstance(expression, sp.Sum):
+        return PrintedSum(*arguments)
     if arguments == expression.args:
         return expression
     if isinstance(expression, Node):

@@ -12,7 +12,7 @@ NEAR = sp.Rational(1, 10**140)
 def refusal() -> InputError:
     return InputError(
         "SymPy cannot take this limit or series of a sum over ranks: use LearningCurve(m=sympy.oo) for "
-        "infinite m, and asymptotic(order) for the series at large P."
+        "infinite m, and asymptotic(order) or leading_term() for large P."
     )
 
 

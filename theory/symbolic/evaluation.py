@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import sympy as sp
@@ -66,7 +66,7 @@ class Node(sp.Expr):  # type: ignore[misc]
     def floats(self, arrays: Arrays) -> Any:
         raise NotImplementedError
 
-    @property
+    @cached_property
     def is_number(self) -> bool:
         return not self.free_symbols
 
@@ -137,23 +137,23 @@ class Node(sp.Expr):  # type: ignore[misc]
 
 
 class RangeNode(Node):
-    """A node of three arguments, the last of which is a last rank.
+    """A node whose last argument is a last rank.
 
     An infinite one is left out of `args`, since `sympy.limit` gives up on any expression that holds oo.
     """
 
     stays = True
+    arity = 3
 
-    def __new__(cls, first: Any, second: Any, last: Any = sp.oo) -> sp.Expr:
-        arguments = tuple(map(sp.sympify, (first, second, last)))
-        value = cls.simplified(*arguments)
-        return (
-            sp.Expr.__new__(cls, *arguments[: 2 if arguments[2] is sp.oo else 3]) if value is None else value
-        )
+    def __new__(cls, *given: Any) -> sp.Expr:
+        *others, last = map(sp.sympify, (*given, sp.oo)[: cls.arity])
+        if (value := cls.simplified(*others, last)) is not None:
+            return value
+        return sp.Expr.__new__(cls, *others) if last is sp.oo else sp.Expr.__new__(cls, *others, last)
 
     @property
     def arguments(self) -> tuple[Any, ...]:
-        return (*self.args, sp.oo)[:3]
+        return (*self.args, sp.oo)[: self.arity]
 
     def _sympystr(self, printer: Any) -> str:
         return f"{type(self).__name__}({', '.join(map(printer._print, self.arguments))})"

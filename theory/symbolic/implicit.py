@@ -11,12 +11,13 @@ from numpy.polynomial import Chebyshev
 
 from zipf_rhm.arrays import FloatArray
 from zipf_rhm.errors import InputError
-from zipf_rhm.theory.symbolic.evaluation import Node, as_mpf
+from zipf_rhm.theory.symbolic import calculus
+from zipf_rhm.theory.symbolic.evaluation import Node, RangeNode, as_mpf
 from zipf_rhm.theory.symbolic.floats import Arrays
-from zipf_rhm.theory.symbolic.integrals import ByEvalf
+from zipf_rhm.theory.symbolic.integrals import ByEvalf, NumericalIntegral
 from zipf_rhm.theory.symbolic.long_sums import long_integral
 from zipf_rhm.theory.symbolic.nodes import Power, substitute
-from zipf_rhm.theory.symbolic.sequences import MAX_GUARD_BITS, RANK, mp_function
+from zipf_rhm.theory.symbolic.sequences import MAX_GUARD_BITS, RANK, at, mp_function
 
 MAX_DOUBLINGS = 400
 MAX_ROUNDS = 200
@@ -115,13 +116,20 @@ def far_integral(function: sp.Lambda, start: Any, end: Any, precision: int) -> A
         return long_integral(term, start, end)
 
 
-class Root(Node):
+class SmoothNode(RangeNode):
+    def _eval_nseries(self, x: sp.Symbol, n: int, logx: Any = None, cdir: int = 0) -> sp.Expr:
+        is_regular = not sp.Tuple(*self.args).subs(x, 0).has(sp.oo, *calculus.UNDEFINED)
+        return calculus.taylor_series(self, x, n, smooth=is_regular)
+
+
+class Root(SmoothNode):
     """Root(f, y, first, last) is the k from `first` to `last` at which the growing function f is y."""
 
     is_positive = True
+    arity = 4
 
     def at(self, y: Any) -> Any:
-        function, _, first, last = self.args
+        function, _, first, last = self.arguments
         evaluate, target = compiled(function), mp.log(y)
         with mp.extraprec(10 + max(mp.mag(target), 0)):
             ends = (mp.log(as_mpf(end)) for end in (first, last))
@@ -148,7 +156,7 @@ class Root(Node):
         return f"Root({printer._print(self.args[0](sp.Symbol('j')))} = {printer._print(self.args[1])})"
 
 
-class TailIntegral(Node):
+class TailIntegral(SmoothNode):
     """TailIntegral(w, A, B) is the integral of a falling function from A to B, which may be infinite."""
 
     @classmethod
@@ -156,7 +164,7 @@ class TailIntegral(Node):
         return sp.S.Zero if arguments[1] == arguments[2] else None
 
     def at(self, start: Any) -> Any:
-        function, end = compiled(self.args[0]), as_mpf(self.args[2])
+        function, end = compiled(self.args[0]), as_mpf(self.arguments[2])
         if start >= end:
             return -long_integral(function, end, start) if start > end else mp.zero
         # Nearby starts share the long integral from the next power of 16.
@@ -171,7 +179,7 @@ class TailIntegral(Node):
         return long_integral(function, start, anchor)
 
     def definition(self) -> sp.Expr:
-        function, start, end = self.args
+        function, start, end = self.arguments
         return sp.Integral(function(t := sp.Symbol("t", positive=True)), (t, start, end))
 
     def mpf(self) -> Any:
@@ -179,6 +187,17 @@ class TailIntegral(Node):
 
     def floats(self, arrays: Arrays) -> Any:
         return interpolated(self.at, arrays(self.args[1]))
+
+    def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
+        function, start, end = self.arguments
+        slope = sp.S.Zero
+        if function.has(symbol):
+            t = sp.Dummy("t", positive=True)
+            slope += NumericalIntegral(at(function, t).diff(symbol), (t, start, end))
+        for limit, sign in ((start, -1), (end, 1)):
+            if limit.has(symbol):
+                slope += sign * limit.diff(symbol) * at(function, limit)
+        return slope
 
     def _latex(self, printer: Any) -> str:
         return str(printer._print(self.definition()))

@@ -11,7 +11,7 @@ from sympy.core.symbol import Str
 
 from zipf_rhm.errors import InputError
 from zipf_rhm.theory.symbolic import calculus
-from zipf_rhm.theory.symbolic.evaluation import MAX_DIGITS, Node, as_mpf, compare, length, rational
+from zipf_rhm.theory.symbolic.evaluation import MAX_DIGITS, Node, RangeNode, as_mpf, compare, length, rational
 from zipf_rhm.theory.symbolic.floats import Arrays
 
 MAX_ROOT = 12
@@ -86,10 +86,8 @@ class AnyFails(Node):
         return rf"\left({printer._print(self.definition(evaluate=False))}\right)"
 
 
-class Clip(Node):
+class Clip(RangeNode):
     """Clip(value, low, high) is the value, kept within the limits."""
-
-    stays = True
 
     @classmethod
     def simplified(cls, *arguments: Any) -> sp.Expr | None:
@@ -101,21 +99,21 @@ class Clip(Node):
         return low if compare(value, low) <= 0 else value
 
     def definition(self) -> sp.Expr:
-        value, low, high = self.args
+        value, low, high = self.arguments
         return sp.Min(high, sp.Max(low, value, evaluate=False), evaluate=False)
 
     def floats(self, arrays: Arrays) -> Any:
-        return np.clip(*map(arrays, self.args))
+        return np.clip(*map(arrays, self.arguments))
 
     def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
-        value, low, high = self.args
-        slopes = [part.diff(symbol) for part in self.args]
+        value, low, high = self.arguments
+        slopes = [part.diff(symbol) for part in self.arguments]
         return sp.Piecewise((slopes[1], value < low), (slopes[2], value > high), (slopes[0], True))
 
     def _eval_nseries(self, x: sp.Symbol, n: int, logx: Any = None, cdir: int = 0) -> sp.Expr:
         near = self.subs(x, calculus.NEAR)
-        active = [part for part in self.args if part.subs(x, calculus.NEAR) == near]
-        if not active or self.args[0].subs(x, 0).has(*calculus.UNDEFINED):
+        active = [part for part in self.arguments if part.subs(x, calculus.NEAR) == near]
+        if not active or self.arguments[0].subs(x, 0).has(*calculus.UNDEFINED):
             raise calculus.refusal()
         return active[0]._eval_nseries(x, n, logx, cdir)
 
@@ -219,11 +217,19 @@ def restricted(value: sp.Expr, parameter: sp.Expr, allowed: sp.Interval, reason:
 
 def substitute(expression: sp.Expr, values: Mapping[sp.Expr, Any]) -> sp.Expr:
     """`xreplace`, with every power built by `power`, and with bound symbols left alone."""
-    if expression in values or not expression.args:
-        return sp.sympify(values.get(expression, expression))
-    if isinstance(expression, sp.Lambda):
-        values = {old: new for old, new in values.items() if old not in expression.variables}
-    arguments = [substitute(argument, values) for argument in expression.args]
-    if arguments == list(expression.args):
-        return expression
-    return power(*arguments) if expression.is_Pow else expression.func(*arguments)
+
+    # A series repeats its parts thousands of times.
+    known: dict[sp.Basic, sp.Basic] = {}
+
+    def replaced(part: sp.Basic) -> sp.Basic:
+        if part in values or not part.args:
+            return sp.sympify(values.get(part, part))
+        if isinstance(part, sp.Lambda) and not values.keys().isdisjoint(part.variables):
+            return substitute(part, {old: new for old, new in values.items() if old not in part.variables})
+        if part not in known:
+            arguments = tuple(map(replaced, part.args))
+            rebuild = power if part.is_Pow else part.func
+            known[part] = part if arguments == part.args else rebuild(*arguments)
+        return known[part]
+
+    return replaced(expression)

@@ -144,6 +144,22 @@ def test_what_sympy_cannot_do_is_refused_naming_the_method_that_can(name):
         sp.limit(error * sp.sqrt(P), P, sp.oo)
 
 
+def test_a_series_without_closed_forms_is_a_citizen_too():
+    k, q = sp.symbols("k q", positive=True)
+    general = LearningCurve(
+        m=sp.oo, s=2, L=2, laws={1: theory.RuleLaw(1 / (k**3 + q * k + 1), k)}
+    ).asymptotic(1)
+    error = general.subs(q, 1)
+    assert float(error.doit().subs(P, 100)) == pytest.approx(theory.evaluate(error, 100))
+    in_size = slope(lambda x: theory.evaluate(error, x), 100)
+    assert float(error.series(P, 100, 2).removeO().diff(P)) == pytest.approx(in_size, rel=1e-6)
+    in_q = slope(lambda y: float(general.subs({q: y, P: 100})), 1)
+    assert float(general.diff(q).subs({q: 1, P: 100})) == pytest.approx(in_q, rel=1e-6)
+    for attempt in (lambda: sp.limit(error, P, sp.oo), lambda: error.series(P, sp.oo, 2)):
+        with pytest.raises(InputError, match="leading_term"):
+            attempt()
+
+
 def test_the_series_is_refused_outside_its_range():
     curve = LearningCurve.of(RHM(m=10))
     for size in (10, 10**6):

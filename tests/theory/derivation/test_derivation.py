@@ -11,6 +11,7 @@ import sympy as sp
 from zipf_rhm import InputError
 from zipf_rhm.theory import Check, CutOffZipf, Derivation, Geometric, LearningCurve, RuleLaw, Step, Zipf
 from zipf_rhm.theory.curves import predictors, series
+from zipf_rhm.theory.derivation import printing
 from zipf_rhm.theory.symbolic.nodes import AnyFails
 
 DOCS = Path(__file__).parents[3] / "docs"
@@ -131,6 +132,13 @@ def test_special_cases_pass_their_checks(model):
 def test_a_model_without_a_curve_is_refused(model, message):
     with pytest.raises(InputError, match=message):
         LearningCurve(**UNENDING | model).derive()
+
+
+def test_a_long_sum_in_a_formula_is_printed_without_being_evaluated(monkeypatch):
+    curve = LearningCurve(m=400, s=2, L=2, laws={1: RuleLaw(1 / (k**2 + k + 7), k)})
+    monkeypatch.setattr(sp.Sum, "__complex__", lambda _: pytest.fail("a sum was evaluated"))
+    assert r"\sum" in printing.latex(curve.asymptotic(2))
+    assert "Sum(" in printing.text(curve.asymptotic(2))
 
 
 def test_unknown_step_names_the_others():

@@ -6,11 +6,14 @@ from functools import lru_cache
 
 import sympy as sp
 
+from zipf_rhm.errors import InputError
 from zipf_rhm.theory.curves.asymptotics.decay import Decay
 from zipf_rhm.theory.curves.asymptotics.variables import H, K, delta, theta
 from zipf_rhm.theory.symbolic.derivatives import Derivatives
 from zipf_rhm.theory.symbolic.forms import exponential, logarithm, merged
 from zipf_rhm.theory.symbolic.symbols import k
+
+MAX_TERMS = 1100  # of one order; a single layer stays below this
 
 
 @lru_cache(maxsize=512)
@@ -129,4 +132,8 @@ def error_terms(layers: Sequence[tuple[Sequence[sp.Expr], sp.Expr]], order: int)
     for chosen in itertools.combinations_with_replacement(range(len(layers)), order):
         factors = (success_terms(*layer, chosen.count(i)) for i, layer in enumerate(layers) if i in chosen)
         terms += [sp.Mul(-1, *product) for product in itertools.product(*factors)]
+        if len(terms) > MAX_TERMS:
+            raise InputError(
+                f"order {order} of the series has over {MAX_TERMS} terms: ask for a lower order."
+            )
     return [term for term in terms if term != 0]
