@@ -6,7 +6,7 @@ import hashlib
 import math
 from decimal import Decimal
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sympy as sp
 from mpmath import mp
@@ -14,9 +14,6 @@ from mpmath import mp
 from zipf_rhm.errors import InputError
 from zipf_rhm.exact_numbers import as_fraction
 from zipf_rhm.theory.symbolic import calculus
-
-if TYPE_CHECKING:
-    from zipf_rhm.theory.symbolic.floats import Arrays
 
 SHORT_DIGITS = 40_000  # fractions up to this length are written out unasked
 MAX_DIGITS = 500_000
@@ -63,7 +60,8 @@ class Node(sp.Expr):  # type: ignore[misc]
         """The value at mpmath's working precision."""
         raise NotImplementedError
 
-    def floats(self, arrays: Arrays) -> Any:
+    def floats(self, arrays: Any) -> Any:
+        """The values at many sizes. `arrays` is a `floats.Arrays`, which gives those of the arguments."""
         raise NotImplementedError
 
     @cached_property
