@@ -148,7 +148,8 @@ def error_series_step(example: Example, layers: Sequence[LawExample], order: int
     def check(choices: int) -> Check:
         """With u_j of the size small^(1+j), the rest must be of the next order. All of it is in fractions."""
         spread = (1 + choices * len(layers)) ** (order + 1)
-        small, at, success = sp.Rational(1, 10 ** (len(str(spread)) + 2)), {}, sp.S.One
+        small, success = sp.Rational(1, 10 ** (len(str(spread)) + 2)), sp.S.One
+        at: dict[sp.Symbol, Any] = {}
         for index, (symbols, n) in enumerate(pairs, 1):
             values = {
                 symbol: (-small) ** j * small / index for j, symbol in enumerate(symbols) if symbol != 0
@@ -269,15 +270,14 @@ def smallest_exponent_steps(example: Example, layers: Sequence[LawExample]) -> I
         for own, decay in zip(layers, decays, strict=True)
     ]
 
-    def log_error(log_size: Any) -> Any:
-        """Of the unending laws, each integrated from its own rank."""
-        masses = []
-        for own, each in zip(layers, sums, strict=True):
-            rank = mp.exp(
-                zero_of(lambda y, each=each: mp.log(each.size(mp.exp(y))) - log_size, mp.log(each.first))
-            )
-            masses.append(own.far_trend(rank, each))
-        return mp.log(direct_sums.error(list(zip(masses, [2] * len(layers), strict=True))))
+    def mass(own: LawExample, each: direct_sums.DirectSums, log_size: int) -> Any:
+        """Of the unending law, integrated from its own rank."""
+        rank = mp.exp(zero_of(lambda y: mp.log(each.size(mp.exp(y))) - log_size, mp.log(each.first)))
+        return own.far_trend(rank, each)
+
+    def log_error(log_size: int) -> Any:
+        pairs = zip(layers, sums, strict=True)
+        return mp.log(direct_sums.error([(mass(own, each, log_size), 2) for own, each in pairs]))
 
     alphas = [own(leading(decay).exponent, decay) for own, decay in zip(layers, decays, strict=True)]
     slope = before = mp.zero
@@ -326,12 +326,12 @@ def layer_crossover_step(
                 strict=True,
             )
         )
-        first, second = (
-            lambda y, side=side: mp.log(example.real(side, at | {size: mp.exp(y)})) for side in sides
-        )
-        return Check(
-            "a numerical root", mp.exp(mp.findroot(lambda y: first(y) - second(y), (0, 1), verify=False)), at
-        )
+
+        def log_ratio(log_size: Any) -> Any:
+            first, second = (example.real(side, at | {size: mp.exp(log_size)}) for side in sides)
+            return mp.log(first / second)
+
+        return Check("a numerical root", mp.exp(mp.findroot(log_ratio, (0, 1), verify=False)), at)
 
     yield example.step(
         name="layer crossover",

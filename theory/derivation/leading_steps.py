@@ -59,7 +59,7 @@ def rank_series_step(own: LawExample) -> Iterator[Step]:
     shown, following = found[:SHOWN_TERMS], sp.Add(*found[SHOWN_TERMS:])
     if by_a_power and series.error is not None:
         following = own(written(series.error, variables.x))
-    checks = []
+    checks: list[Check] = []
     for rank in (1000, 10**6, *FAR_RANKS["slow"]):
         last, omitted = (abs(far_value(own, term, own.sums, rank)) for term in (shown[-1], following))
         if by_a_power and omitted > last / 10**5 and rank != FAR_RANKS["slow"][-1]:
@@ -254,7 +254,10 @@ def crossover_steps(own: LawExample, found: Crossover) -> Iterator[Step]:
     cut_off = not own.decay.weight.is_Add and not found.ratio.equals(
         own.decay.weight / found.early.weight - 1
     )
-    change = (lambda k: mp.log(early(k) / late(k))) if cut_off else (lambda k: late(k) / early(k) - 1)
+
+    def change(rank: Any) -> Any:
+        return mp.log(early(rank) / late(rank)) if cut_off else late(rank) / early(rank) - 1
+
     # Below rank 1 the two terms may have crossed once before.
     rank = mp.exp(zero_of(lambda y: change(mp.exp(y)) - 1, mp.mpf(0 if change(mp.one) < 1 else -30)))
     yield own.step(

@@ -104,7 +104,7 @@ def euler_maclaurin_step(own: LawExample, order: int, rank: int) -> Step:
         ),
         symbol=own.symbol("u_EM"),
         expression=in_order([at_first(decay.integral), *kept, -own(variables.delta)]),
-        paper=power(own.K, -own.model.a) if own.is_papers else None,
+        paper=power(own.K, -sp.S(own.model.a)) if own.is_papers else None,
         method="asymptotic",
         rests_on=("lost mass",),
         equation="Eqs. 12 to 19" if own.is_papers else None,

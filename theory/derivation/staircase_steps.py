@@ -1,6 +1,7 @@
 """From the thresholds of one layer to the mass of its unresolved rules."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import sympy as sp
 from mpmath import mp
@@ -106,7 +107,7 @@ def scale_steps(own: LayerExample) -> Iterator[Step]:
     )
 
 
-def threshold_text(own: LayerExample) -> dict[str, object]:
+def threshold_text(own: LayerExample) -> dict[str, Any]:
     """The fields of the step at which the user's threshold, if there is one, replaces the paper's."""
     if (rule := own.model.threshold_rule) == PAPERS_RULE:
         return {"method": "exact"}
@@ -186,7 +187,7 @@ def rank_steps(own: LawExample) -> Iterator[Step]:
 
 def mass_step(own: LayerExample) -> Step:
     text = "The unresolved rules hold this much probability. It is the paper's $1 - g$."
-    fields = {"name": "lost mass", "text": text, "symbol": own.u, "equation": "Eq. 8"}
+    fields: dict[str, Any] = {"name": "lost mass", "text": text, "symbol": own.u, "equation": "Eq. 8"}
     if isinstance(own, LawExample):
         checks = [own.check(SUMS, own.lost(point), point) for point in own.points]
         expression = rank_sum(own.layer.ranks.weight(k), k, own.K + 1, own.model.m) / own.H
