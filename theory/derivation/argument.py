@@ -80,6 +80,7 @@ def steps(example: Example, order: int) -> Iterator[Step]:
         return
     yield curve_steps.error_series_step(example, laws, order)
     yield from curve_steps.asymptotic_step(example, laws, order)
+    yield from curve_steps.trend_error_step(example, laws)
     yield curve_steps.local_exponent_step(example, laws)
     if len(laws) == 1:
         yield from slope_steps.softened_steps(laws[0])

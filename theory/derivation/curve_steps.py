@@ -8,13 +8,22 @@ from typing import Any, NamedTuple
 import sympy as sp
 from mpmath import mp
 
+from zipf_rhm.errors import InputError
 from zipf_rhm.theory.curves import predictors, series
 from zipf_rhm.theory.curves.asymptotics import terms, variables
 from zipf_rhm.theory.curves.asymptotics.leading import leading, ruling
 from zipf_rhm.theory.curves.layers import any_fails
 from zipf_rhm.theory.derivation import direct_sums
 from zipf_rhm.theory.derivation.checks import ROUNDING, Check
-from zipf_rhm.theory.derivation.example import SETTLED, SUMS, Example, LawExample, LayerExample, Point
+from zipf_rhm.theory.derivation.example import (
+    QUADRATURE,
+    SETTLED,
+    SUMS,
+    Example,
+    LawExample,
+    LayerExample,
+    Point,
+)
 from zipf_rhm.theory.derivation.printing import latex
 from zipf_rhm.theory.derivation.series_steps import mass_symbols, term_sizes
 from zipf_rhm.theory.derivation.slope_steps import CHOICES
@@ -231,6 +240,34 @@ def asymptotic_step(example: Example, layers: Sequence[LawExample], order: int) 
             method="exact",
             rests_on=("error series",),
             equation="Eq. 7" if first.is_papers else None,
+            checks=checks,
+        )
+
+
+def trend_error_step(example: Example, layers: Sequence[LawExample]) -> Iterator[Step]:
+    checks = []
+    for size, real, where in sizes_in_range(example, layers)[:2]:
+        pairs = list(zip(layers, points_at(layers, real), strict=True))
+        if all(point.kappa > own.decay.first for own, point in pairs):
+            masses = [(own.sums.integral(p.kappa) / own.sums.H - own.beyond, own.choices) for own, p in pairs]
+            checks.append(Check(QUADRATURE, direct_sums.error(masses), {P: size}, where=where))
+    try:
+        expression = predictors.expression(example.model, P, "asymptotic")
+    except InputError:  # the pieces of a law meet at a symbolic rank
+        return
+    t = sp.Symbol("t", positive=True)
+    kept = (1 - sp.Integral(own.w(t), (t, own.kappa, sp.oo)) / own.H + own(variables.delta) for own in layers)
+    short = 1 - sp.Mul(*(mass**own.n for mass, own in zip(kept, layers, strict=True)))
+    if checks:
+        yield example.step(
+            name="trend of the error",
+            text="Put the integral in place of each sum, and expand nothing. With each lost mass kept "
+            "between 0 and 1, this is the curve that predict() calls asymptotic.",
+            symbol=example.symbol("varepsilon_trend"),
+            expression=expression,
+            abbreviations={expression: short},
+            method="asymptotic",
+            rests_on=("staircase", *(own.name("trend") for own in layers)),
             checks=checks,
         )
 

@@ -22,6 +22,7 @@ BOUND_RANK = sp.Dummy("k", positive=True)
 LAST_FLOAT_RANK = 2.0**1000
 MAX_GUARD_BITS = 100_000
 PROBE_BITS = 128
+PROBE_PRECISION = 48  # so low that the guard bits of mpmath's own functions hide no loss
 MAX_CANCELLED_POWERS = 5
 
 
@@ -149,16 +150,16 @@ def cancelled_powers(term: sp.Expr) -> int:
     """The powers of a far rank that the term loses to cancellation: 1 for ln(1 + 1/k), 0 for ln(k) + 1."""
     template, constants = split_constants(term)
     function = compiled(template, len(constants), "mpmath")
-    with mp.workprec(128):
+    with mp.workprec(PROBE_PRECISION):
         k, values = mp.ldexp(mp.pi, PROBE_BITS), list(map(as_mpf, constants))
 
     def with_spare(powers: int) -> Any:
-        with mp.workprec(128 + powers * PROBE_BITS), suppress(ZeroDivisionError):
+        with mp.workprec(PROBE_PRECISION + powers * PROBE_BITS), suppress(ZeroDivisionError):
             return function(k, *values)
         return mp.nan
 
     exact = with_spare(MAX_CANCELLED_POWERS)
-    kept = (j for j in range(MAX_CANCELLED_POWERS) if abs(with_spare(j) - exact) < abs(exact) / 2**100)
+    kept = (j for j in range(MAX_CANCELLED_POWERS) if abs(with_spare(j) - exact) < abs(exact) / 2**30)
     return next(kept, MAX_CANCELLED_POWERS)
 
 

@@ -68,6 +68,7 @@ def test_it_ends_in_the_expressions_of_the_curve(name):
     curve, derivation = LearningCurve(**MODELS[name]), derived(name)
     assert derivation["error"].expression == curve.error()
     assert derivation["asymptotic error"].expression == curve.asymptotic(3 if name == "Zipf" else 2)
+    assert derivation["trend of the error"].expression == curve.error(curve="asymptotic")
     assert derivation["exponent"].expression == curve.exponent
 
 

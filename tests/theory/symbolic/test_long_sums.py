@@ -37,6 +37,12 @@ def test_a_term_that_cancels_keeps_its_digits_at_far_ranks(power):
         assert abs(mp_function(sp.log(1 + RANK**-power))(k) * k**power - 1) < 1e-18
 
 
+def test_a_function_that_guards_itself_only_so_far_keeps_its_digits_too():
+    with mp.workdps(20):
+        k = mp.mpf(10) ** 100
+        assert abs(mp_function(sp.beta(RANK, 3))(k) * k**3 - 2) < 1e-18
+
+
 def test_ties_are_decided_where_an_endless_sum_is_a_fraction():
     k = sp.Symbol("k", positive=True)
     curve = LearningCurve(m=sp.oo, s=2, L=2, laws={1: RuleLaw(1 / (k * (k + 1)), k)})
