@@ -61,25 +61,12 @@ class Panel:
     probed: bool = False
 
     def chart(self, data: Measurements) -> Chart:
-        """The title gives the number of seeds, and a curve that has fewer says so."""
         chart = self.draw(list(self.series.values()), data)
         curves = {label: data.curves[series] for label, series in self.series.items()}
-        most = max(curve.seeds for curve in curves.values())
-        names = [label + fewer_seeds(curve, most) for label, curve in curves.items()]
-        if list(chart.series) != [curve.label for curve in curves.values()]:
-            names = list(chart.series)  # it draws something other than these curves
-        return replace(chart, title=chart.title or f"{self.title}; {count_seeds(most)}", series=names)
-
-
-def count_seeds(count: int) -> str:
-    return f"{count} seed{'s' * (count > 1)}"
-
-
-def fewer_seeds(curve: MeasuredCurve, most: int) -> str:
-    if not (fewer := (runs := curve.counts + curve.failures) < most).any():
-        return ""
-    where = "" if fewer.all() else f" from x = {curve.sizes[fewer][0] / (curve.scale or 1):g}"
-    return f" ({count_seeds(int(runs.min()))}{where})"
+        seeds = min(curve.seeds for curve in curves.values())
+        draws_the_curves = list(chart.series) == [curve.label for curve in curves.values()]
+        names = list(curves if draws_the_curves else chart.series)
+        return replace(chart, title=chart.title or f"{self.title}; {seeds} seeds", series=names)
 
 
 def against_theory(

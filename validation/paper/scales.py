@@ -1,7 +1,7 @@
 """The measured curves of a reproduction, and how large each scale makes them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
 
 from zipf_rhm.empirics.settings import Settings
@@ -67,8 +67,6 @@ class Scale:
     last_token: RHM
     # For each learner of the last token: the first and the last power of 2 in P, and the seeds.
     octaves: Mapping[Learner, tuple[int, int, int]]
-    # Curves that are cut short to save time: the largest x with every seed, and the largest with one.
-    shortened: Mapping[RHM, tuple[float, float]] = field(default_factory=dict)
 
     def largest_x(self, series: Series) -> float:
         rhm = series.rhm
@@ -90,10 +88,9 @@ class Scale:
         if rhm.a == -1:
             # A cliff at x = m needs a finer grid than a power law does.
             return {round(rhm.m * 2 ** (step / 2) * rhm.scale): count for step in range(-6, 5)}
-        every, one = self.shortened.get(rhm, (self.largest_x(series),) * 2)
         first = 1 if rhm.a is None else 0
         grid = sorted(HALF_DECADES + FINER * (rhm.L == 3 and rhm.a in EXPONENTS[:2]))
-        return {round(x * rhm.scale): count if x <= every else 1 for x in grid if first <= x <= one}
+        return {round(x * rhm.scale): count for x in grid if first <= x <= self.largest_x(series)}
 
     def runs(self, series: Series) -> list[Settings]:
         return series.runs(self.seeds(series))
@@ -125,8 +122,7 @@ MEDIUM = Scale(
     uniform=(10, 16, 25),
     laws=(16, 24),
     last_token=RHM(n_c=24, v=24, m=6, L=3),
-    octaves={FIXED_SET_CNN: (12, 17, 2), ONLINE_CNN: (12, 21, 4), TRANSFORMER: (12, 20, 2)},
-    shortened={RHM(m=100, a=1): (0, 100)},
+    octaves={FIXED_SET_CNN: (12, 17, 3), ONLINE_CNN: (12, 21, 4), TRANSFORMER: (12, 20, 2)},
 )
 FULL = Scale(
     "paper",

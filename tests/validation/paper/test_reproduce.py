@@ -10,7 +10,6 @@ import pytest
 from zipf_rhm import RHM, empirics, validation
 from zipf_rhm.empirics.training import run as experiment
 from zipf_rhm.validation.paper import reproduction, scales, sources
-from zipf_rhm.validation.paper.panels import Measurements
 from zipf_rhm.validation.paper.plates import plates
 from zipf_rhm.validation.paper.scales import FULL, QUICK, SCALES, Series
 from zipf_rhm.validation.paper.sources import SHIPPED_SCALE, Shipped
@@ -67,16 +66,6 @@ def test_the_shipped_runs_are_exactly_those_of_their_scale():
 def test_a_shipped_run_can_be_repeated():
     (row,) = Shipped().runs(Series(RHM(m=10)).runs({1000: 1})).itertuples()
     assert empirics.train(RHM(m=10), row.P, row.seed).outcome.error == pytest.approx(row.error, rel=0.05)
-
-
-def test_a_curve_with_fewer_seeds_says_so():
-    scale = replace(
-        SHIPPED_SCALE, collapse=(10, 25, 50), shortened={RHM(m=25): (10, 100), RHM(m=50): (0, 30)}
-    )
-    (panel,) = plates(scale)["1C"].panels
-    chart = panel.chart(Measurements(sources.measure(Shipped(), reproduction.planned([panel], scale)), {}))
-    assert chart.title.endswith("; 3 seeds")
-    assert chart.series == ["m = 10", "m = 25 (1 seed from x = 30)", "m = 50 (1 seed)"]
 
 
 def test_shipped_figures_redraw_without_torch_and_give_the_documented_results(tmp_path):
