@@ -48,18 +48,19 @@ def our_loop(steps, **options):
 
 
 def speed(given):
+    """Our runs are long enough to be given every thread, as the authors' run is."""
     cnn, transformer = empirics.CNN(MODEL, 512, "last_token"), empirics.Transformer(MODEL, task="last_token")
     sgd, adam = torch.optim.SGD(cnn.parameters(), 512), torch.optim.Adam(transformer.parameters(), 3e-3)
     cases = {
-        "CNN": (lambda: plain_loop(cnn, sgd, "norm", 20), lambda: our_loop(150, **AUTHORS), 4),
+        "CNN": (lambda: plain_loop(cnn, sgd, "norm", 20), lambda: our_loop(1024, **AUTHORS), 4),
         "CNN in float32": (
             lambda: plain_loop(cnn, sgd, "norm", 20),
-            lambda: our_loop(50, precision="float32", **AUTHORS),
+            lambda: our_loop(256, precision="float32", **AUTHORS),
             None,
         ),
         "transformer": (
-            lambda: plain_loop(transformer, adam, "variance", 25),
-            lambda: our_loop(25, network="transformer"),
+            lambda: plain_loop(transformer, adam, "variance", 64),
+            lambda: our_loop(128, network="transformer"),
             1,
         ),
     }

@@ -55,7 +55,7 @@ def main():
     parser.add_argument("--precision", default="auto", choices=["auto", "float32", "bfloat16"])
     arguments = parser.parse_args()
     device = choose_devices(arguments.device)[0]
-    precision = choose_precision(Recipe.resolve(RHM(), {"precision": arguments.precision}), device)
+    precision = choose_precision(Recipe.resolve(RHM(m=2), {"precision": arguments.precision}), device)
     print(f"{device_name(device)}, {torch.get_num_threads()} threads, torch {torch.__version__}, {precision}")
     print("The last two columns give conv / dense / engine.\n")
     print("| m, L, a, layer, P, width | conv ms | dense ms | engine ms | ratio | first s | peak MB |")
