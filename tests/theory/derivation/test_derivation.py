@@ -116,7 +116,7 @@ def test_a_users_letter_is_kept_apart_from_the_derivations_own():
         UNENDING | {"a": 1, "threshold": lambda f: sp.exp(1 / f)},
         UNENDING | {"laws": {1: RuleLaw(k**-3 + 100 * 2**-k, k)}},
     ],
-    ids=str,
+    ids=lambda model: str(model).partition(" at 0x")[0],
 )
 def test_special_cases_pass_their_checks(model):
     assert [step.name for step in LearningCurve(**model).derive() if not step.passed] == []
