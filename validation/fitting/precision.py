@@ -105,7 +105,7 @@ def noise_width(family: Sequence[Design], exponent: float) -> float:
 
 def own_error(family: Sequence[Design], exponent: float) -> float:
     """The part of the half-width that only a larger m can reduce."""
-    return tail_shape.method_error(exponent, max(design.rhm.m for design in family))
+    return tail_shape.method_error(exponent, (design.rhm for design in family))
 
 
 @lru_cache(maxsize=64)

@@ -94,8 +94,8 @@ def weigh(evidence: Sequence[Evidence]) -> TailFit:
     density, step = weights.sum(0), exponents[1] - exponents[0]
     edges, below = np.append(exponents - step / 2, exponents[-1] + step / 2), np.append(0, density.cumsum())
     low, value, high = np.interp([(1 - LEVEL) / 2, 0.5, (1 + LEVEL) / 2], below, edges).tolist()
-    m = max(part.shape.rhm.m for part in evidence)
-    reach = np.hypot([value - low, high - value], tail_shape.method_error(value, m))
+    models = [part.shape.rhm for part in evidence]
+    reach = np.hypot([value - low, high - value], tail_shape.method_error(value, models))
     low, high = value - float(reach[0]), value + float(reach[1])
     row = int(weights.sum(1).argmax())
     column = int(weights[row].argmax())

@@ -4,6 +4,7 @@ The assumptions are heuristics. docs/fitting.md says what each was measured on.
 """
 
 import math
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -25,6 +26,7 @@ SCALE_SPREAD = 0.35  # of ln c: its RMS over CNN curves
 TRANSITION = 0.3  # what the upper layers of a deep hierarchy still add to a CNN's ln(error) at x = 10
 RELATIVE_ERROR = 0.05  # of the exponent: twice the RMS miss of joint fits to steep CNN curves
 RANK_DRIFT = math.log(2)  # of ln c over the ranks: measured rule by rule, c varies by a factor of 2
+SEVERAL_LAYERS_MISS = 1.8  # over m: joint fits of CNNs under two Zipf layers miss by 0.15 at m = 12
 
 
 @dataclass(frozen=True)
@@ -48,13 +50,16 @@ SMOOTH, NETWORK = Form(pooled=True), Form(pooled=True, network=True)
 FORMS = (STAIRCASE, SOFTENED, SMOOTH, NETWORK)
 
 
-def method_error(exponent: float, m: int) -> float:
+def method_error(exponent: float, models: Iterable[RHM]) -> float:
     """What the fit misses by on CNN curves however many runs there are, as a 95% half-width.
 
     The thresholds span a factor m^(1+a), so a drift of c over the ranks moves a by RANK_DRIFT / ln m. That
-    is what counts for flat laws and few rules.
+    is what counts for flat laws and few rules. Under several rare layers, no form has the CNN's cut-off at
+    rank m, so a small m passes for a steeper law.
     """
-    return max(RELATIVE_ERROR * exponent, RANK_DRIFT * (1 - exponent) ** 2 / math.log(m))
+    rhm = max(models, key=lambda rhm: rhm.m)
+    cut_off = SEVERAL_LAYERS_MISS / rhm.m * (len(rhm.rare_layers) > 1)
+    return max(RELATIVE_ERROR * exponent, RANK_DRIFT * (1 - exponent) ** 2 / math.log(rhm.m), cut_off)
 
 
 def curve_error(slopes: FloatArray) -> FloatArray:

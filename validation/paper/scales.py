@@ -120,7 +120,7 @@ MEDIUM = Scale(
     last_layer_shallow=(10, 25, 50),
     last_layer_deep=(6, 8, 10),
     uniform=(10, 16, 25),
-    laws=(16, 24),
+    laws=(16, 24, 40),
     last_token=RHM(n_c=24, v=24, m=6, L=3),
     octaves={FIXED_SET_CNN: (12, 17, 3), ONLINE_CNN: (12, 21, 4), TRANSFORMER: (12, 20, 2)},
 )

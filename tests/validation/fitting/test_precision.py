@@ -30,7 +30,7 @@ def test_the_expected_width_is_that_of_the_fit(softened, a, rules):
         RHM(m=8, a=3),
         RHM(m=8, L=3, a=2),
         RHM(m=20, laws={1: theory.Geometric(r=0.5)}),
-        RHM(m=24, laws={1: theory.Zipf(a=3), 2: theory.Zipf(a=1.5)}),
+        RHM(m=40, laws={1: theory.Zipf(a=3), 2: theory.Zipf(a=1.5)}),
     ],
 )
 def test_the_default_sizes_can_decide(rhm):
@@ -54,7 +54,7 @@ def test_what_no_size_can_decide_is_told_from_what_more_runs_can():
 
 
 def test_under_several_rare_layers_the_advice_names_sizes_that_decide():
-    rhm = RHM(m=24, laws={1: theory.Zipf(a=3), 2: theory.Zipf(a=1.5)})
+    rhm = RHM(m=40, laws={1: theory.Zipf(a=3), 2: theory.Zipf(a=1.5)})
     (short,) = outlook([Design(rhm, (100, 200), 12)], cost=lambda d: d.rhm.m * 1e9 + sum(d.sizes))
     x = map(float, re.fullmatch(r"To decide, add the sizes x = (.+) \(up to .*", short.advice)[1].split(", "))
     assert outlook([Design(rhm, tuple(round(rhm.scale * size) for size in x), 12)])[0].decisive
@@ -78,3 +78,10 @@ def test_last_token_sweeps_need_sizes_where_beta_is_claimed():
         ]
     )
     assert (good.decisive, bad.decisive, bad.testable, flat.testable) == (True, False, True, False)
+
+
+def test_few_rules_in_two_zipf_layers_cannot_decide():
+    """CNNs there give 0.75 for 0.6, which a narrow interval would turn into a refutation."""
+    rhm = RHM(m=12, laws={1: theory.Zipf(a=3), 2: theory.Zipf(a=1.5)})
+    (expected,) = outlook([Design(rhm, tuple(default_sizes(rhm)), 3)])
+    assert (expected.decisive, expected.testable) == (False, False)
