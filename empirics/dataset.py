@@ -136,14 +136,6 @@ def sampled_parts(
     return _in_parts(task_examples(grammar, trees, task) for trees in grammar.sample_blocks(P, seed))
 
 
-def enumerated_parts(grammar: Grammar, task: str = "class") -> Iterator[Dataset]:
-    """Every sentence in parts of bounded size, weighted by its probability."""
-    return _in_parts(
-        (*task_examples(grammar, trees, task), grammar.probability(trees))
-        for trees in grammar.sentence_blocks()
-    )
-
-
 def training_set(grammar: Grammar, P: int, seed: int, task: str = "class") -> Dataset:
     """The training set of the run with this seed."""
     return Dataset.merge(sampled_parts(grammar, P, stream(seed, "train"), task))
