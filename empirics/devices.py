@@ -5,6 +5,7 @@ import re
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 
 import torch
 
@@ -40,14 +41,19 @@ def table_budget(device: torch.device) -> int:
     return CPU_TABLE_BYTES
 
 
-def _free_bytes_by_uuid() -> dict[str, int]:
-    """From the driver's own tool, which opens no context. A GPU that it does not describe is left out."""
-    query = ["nvidia-smi", "--query-gpu=uuid,memory.free", "--format=csv,noheader,nounits"]
+def _ask_driver(field: str, pattern: str) -> dict[str, str]:
+    """By uuid, each GPU's `field` where it matches `pattern`. The driver's own tool opens no context."""
+    query = ["nvidia-smi", f"--query-gpu=uuid,{field}", "--format=csv,noheader,nounits"]
     try:
         lines = subprocess.run(query, capture_output=True, text=True, timeout=QUERY_SECONDS).stdout
     except (OSError, subprocess.TimeoutExpired):
         return {}
-    return {uuid: int(mebibytes) * 2**20 for uuid, mebibytes in re.findall(r"GPU-(\S+), (\d+)", lines)}
+    return dict(re.findall(rf"GPU-(\S+), ({pattern})", lines))
+
+
+@cache
+def _shareable_uuids() -> frozenset[str]:
+    return frozenset(_ask_driver("compute_mode", "Default"))
 
 
 def chosen_gpus(device: str | None) -> list[Gpu]:
@@ -57,15 +63,16 @@ def chosen_gpus(device: str | None) -> list[Gpu]:
     mode. So it is used only where this process has one already.
     """
     held = {gpu: torch.cuda.memory_reserved(gpu) for gpu in choose_devices(device) if gpu.type == "cuda"}
-    listed = {} if all(held.values()) else _free_bytes_by_uuid()
+    mebibytes = {} if all(held.values()) else _ask_driver("memory.free", r"\d+")
     gpus = []
     for gpu, cached in held.items():
         properties = torch.cuda.get_device_properties(gpu)
+        uuid, total = str(properties.uuid), properties.total_memory
         if cached:
             free = torch.cuda.mem_get_info(gpu)[0] + cached - torch.cuda.memory_allocated(gpu)
         else:
-            free = listed.get(str(properties.uuid), properties.total_memory)
-        gpus.append(Gpu(str(gpu), properties.total_memory, free))
+            free = int(mebibytes[uuid]) * 2**20 if uuid in mebibytes else total
+        gpus.append(Gpu(str(gpu), total, free, uuid in _shareable_uuids()))
     return gpus
 
 

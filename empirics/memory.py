@@ -12,6 +12,8 @@ from zipf_rhm.theory.grammar.grammar import MAX_LENGTH
 MAX_P = 10**10
 # A process that has imported torch.
 WORKER_BYTES = 3e8
+# What CUDA and its libraries take of a GPU in each process that uses it.
+CONTEXT_BYTES = 1e9
 CPU_TABLE_BYTES = 2**29
 GPU_TABLE_SHARE = 8
 # Testing holds this many tokens at a time, however many it tests in all.
@@ -23,6 +25,7 @@ class Gpu:
     name: str  # as "cuda:0"
     total_bytes: int
     free_bytes: int
+    shareable: bool = False  # whether the driver says that several processes may use it at once
 
 
 def weight_count(run: Settings) -> float:
@@ -72,6 +75,15 @@ def gpu_bytes(batch: Sequence[Settings], gpu: Gpu) -> float:
     batch, budget = _trained(batch), gpu.total_bytes / GPU_TABLE_SHARE
     indices = min(budget, sum(map(_sentence_bytes, batch)))
     return sum(map(_weight_bytes, batch)) + indices + _table_bytes(batch, budget)
+
+
+def has_room_for_two(batches: Sequence[Sequence[Settings]], gpu: Gpu) -> bool:
+    """Whether any two of the batches fit, each in its own process and with a whole chunk to spare.
+
+    Only the engine's memory is known well enough. Another network may need all of the GPU.
+    """
+    need = max(gpu_bytes(batch, gpu) for batch in batches) + gpu.total_bytes / GPU_TABLE_SHARE + CONTEXT_BYTES
+    return 2 * need <= gpu.free_bytes and all(batch[0].recipe.on_subtrees for batch in batches)
 
 
 def require_within_limits(run: Settings) -> None:

@@ -60,6 +60,6 @@ def forecast(request: Request, missing: Sequence[Settings]) -> Forecast:
     layout = on_gpus(jobs, gpus, cores) if gpus else on_cores(jobs, cores)
     if not find_spec("loky"):
         layout = layout.alone()
-    count, unit = (len(layout.devices), "GPU") if gpus else (cores, "core")
+    count, unit = (len(layout.gpus), "GPU") if gpus else (cores, "core")
     seconds = start_up + layout.seconds + STORING_SECONDS * len(missing)
     return Forecast(seconds, _peak_bytes(layout), f"{count} {unit}{'s' * (count > 1)}")

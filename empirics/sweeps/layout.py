@@ -11,6 +11,7 @@ from zipf_rhm.empirics.memory import (
     WORKER_BYTES,
     Gpu,
     gpus_with_room,
+    has_room_for_two,
     host_bytes,
     require_host_memory,
     weight_count,
@@ -30,6 +31,8 @@ MIN_GAIN = 1.08
 # Threads wait for each other at every operation, which on a busy machine can cost many times what they save.
 # So a job gets another only for this much work that they can share.
 SECONDS_PER_THREAD = 0.75
+# A GPU gets a second worker if it has this much to do, which should repay the worker's start (a heuristic).
+SECOND_WORKER_SECONDS = 5
 
 Batch = list[Settings]
 
@@ -60,8 +63,14 @@ class Layout:
     cores: int
 
     @property
+    def gpus(self) -> set[str]:
+        return set(self.devices) - {"cpu"}
+
+    @property
     def seconds(self) -> float:
-        return max(_finish(self.jobs, self.cores), sum(job.seconds for job in self.jobs) / len(self.devices))
+        """No gain is counted for a GPU's second worker, since none has been measured."""
+        total = sum(job.seconds for job in self.jobs)
+        return max(_finish(self.jobs, self.cores), total / len(self.gpus or self.devices))
 
     def alone(self) -> "Layout":
         """The same jobs in one process. The smallest go first: an interrupted sweep has the most to show."""
@@ -70,6 +79,8 @@ class Layout:
 
     @property
     def gains_from_workers(self) -> bool:
+        if 0 < len(self.gpus) < len(self.devices):
+            return True
         return len(self.devices) > 1 and self.seconds + WORKER_START_SECONDS < self.alone().seconds
 
 
@@ -162,9 +173,15 @@ def on_cores(jobs: list[Job], cores: int) -> Layout:
 
 
 def on_gpus(jobs: list[Job], gpus: Sequence[Gpu], cores: int) -> Layout:
+    """Two workers share a GPU if they can, so that one trains while the other samples, plans or tests."""
     require_host_memory(batches := [job.batch for job in jobs])
     fitting = int(free_memory() / (WORKER_BYTES + max(map(host_bytes, batches))))
-    names = [gpu.name for gpu in gpus_with_room(batches, gpus)][: max(1, min(len(jobs), fitting))]
+    gpus = gpus_with_room(batches, gpus)
+    names = [gpu.name for gpu in gpus]
+    if sum(job.seconds for job in jobs) >= SECOND_WORKER_SECONDS * len(gpus):
+        shared = [gpu.name for gpu in gpus if gpu.shareable and has_room_for_two(batches, gpu)]
+        names += shared[: max(0, cores - len(gpus))]
+    names = names[: max(1, min(len(jobs), fitting))]
     threads = max(1, cores // len(names))
     return Layout(in_order(replace(job, threads=threads) for job in jobs), names, threads * len(names))
 

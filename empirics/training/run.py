@@ -101,4 +101,6 @@ def measure_batch(
         run.settings: Result(run.outcome, run.recorded, _arrays(run.network) if keep.weights else None)
         for run in finished_runs(batch, factory, device_with_room(batch, device), keep.history)
     }
+    # Another worker may share the GPU, and cannot use memory that this one only keeps in reserve.
+    torch.cuda.empty_cache()
     return [results[settings] for settings in batch]

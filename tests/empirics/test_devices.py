@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from zipf_rhm import RHM
+from zipf_rhm.empirics import devices
 from zipf_rhm.empirics.devices import chosen_gpus, device_with_room
 from zipf_rhm.empirics.sweeps.grid import plan_sweep
 
@@ -14,8 +15,12 @@ GIB = 2**30
 @pytest.fixture
 def three_gpus(monkeypatch):
     """Pretended cards of 8 GiB, which the driver lists in another order. Asking torch for memory fails."""
-    listing = "GPU-c-2, [N/A]\nGPU-b-1, 3072\nGPU-a-0, 10\n"
-    monkeypatch.setattr(subprocess, "run", lambda *_, **__: SimpleNamespace(stdout=listing))
+    listings = {
+        "--query-gpu=uuid,memory.free": "GPU-c-2, [N/A]\nGPU-b-1, 3072\nGPU-a-0, 10\n",
+        "--query-gpu=uuid,compute_mode": "GPU-c-2, [N/A]\nGPU-b-1, Default\nGPU-a-0, Exclusive_Process\n",
+    }
+    monkeypatch.setattr(subprocess, "run", lambda query, **_: SimpleNamespace(stdout=listings[query[1]]))
+    monkeypatch.setattr(devices, "_shareable_uuids", devices._shareable_uuids.__wrapped__)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
     monkeypatch.setattr(torch.cuda, "memory_reserved", lambda gpu: 0)
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda gpu: pytest.fail("it opens a context"))
@@ -29,6 +34,10 @@ def three_gpus(monkeypatch):
 def test_free_memory_is_read_without_a_context(three_gpus):
     assert [gpu.free_bytes for gpu in chosen_gpus(None)] == [10 * 2**20, 3 * GIB, 8 * GIB]
     assert chosen_gpus("cpu") == []
+
+
+def test_a_gpu_is_shared_only_if_the_driver_allows_it(three_gpus):
+    assert [gpu.shareable for gpu in chosen_gpus(None)] == [False, True, False]
 
 
 @pytest.mark.parametrize(("rhm", "P"), [(RHM(m=100), 1e6), (RHM(m=10, L=3, a=2), 1e5), (RHM(m=4, L=4), 100)])

@@ -3,15 +3,15 @@ from dataclasses import replace
 import pytest
 
 from zipf_rhm import RHM
-from zipf_rhm.empirics.memory import WORKER_BYTES
+from zipf_rhm.empirics.memory import WORKER_BYTES, Gpu
 from zipf_rhm.empirics.sweeps import layout
 from zipf_rhm.empirics.sweeps.costs import Work
 from zipf_rhm.empirics.sweeps.grid import plan_sweep
-from zipf_rhm.empirics.sweeps.layout import Job, on_cores, trainings
+from zipf_rhm.empirics.sweeps.layout import Job, on_cores, on_gpus, trainings
 
 
-def jobs(*seconds):
-    runs = plan_sweep(RHM(m=3), 10, len(seconds))
+def jobs(*seconds, **options):
+    runs = plan_sweep(RHM(m=3), 10, len(seconds), **options)
     return [Job([run], Work(0, cost)) for run, cost in zip(runs, seconds, strict=True)]
 
 
@@ -50,6 +50,34 @@ def test_jobs_that_can_run_together_fit_in_memory(monkeypatch):
     found = on_cores(jobs(*[10] * 50), cores=8)
     assert all(2 * job.threads > 8 for job in found.jobs if job.batch[0].seed < 4)
     assert (len(found.devices), found.jobs[-1].threads) == (8, 1)
+
+
+def gpu(index=0, free=80e9, shareable=True):
+    return Gpu(f"cuda:{index}", 80e9, free, shareable)
+
+
+def test_every_gpu_gets_a_worker_before_any_gets_its_second():
+    gpus = [gpu(0), gpu(1, shareable=False), gpu(2)]
+    found = on_gpus(jobs(*[10] * 12), gpus, cores=16)
+    assert found.devices == ["cuda:0", "cuda:1", "cuda:2", "cuda:0", "cuda:2"]
+    assert found.seconds == pytest.approx(4 * found.jobs[0].seconds)
+    assert on_gpus(jobs(100, 100, 100), gpus, cores=16).devices == found.devices[:3]
+    assert on_gpus(jobs(*[10] * 12), gpus, cores=2).devices == found.devices[:3]
+
+
+def test_a_single_gpu_is_worth_two_workers():
+    found = on_gpus(jobs(10, 10), [gpu()], cores=2)
+    assert (found.devices, found.gains_from_workers) == (["cuda:0"] * 2, True)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "options", "card"),
+    [(0.1, {}, gpu()), (10, {}, gpu(free=15e9)), (10, {"network": "transformer"}, gpu())],
+    ids=["little work", "little memory", "unknown memory"],
+)
+def test_a_gpu_keeps_to_one_worker(seconds, options, card):
+    found = on_gpus(jobs(seconds, seconds, **options), [card], cores=8)
+    assert (found.devices, found.gains_from_workers) == (["cuda:0"], False)
 
 
 def test_one_online_training_yields_every_size_of_a_seed():
