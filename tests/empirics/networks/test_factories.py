@@ -103,6 +103,61 @@ def test_an_unchanged_network_keeps_its_runs_through_comments_calls_and_processe
     assert {planned(one).key for one in (network, network, reworded)} == {elsewhere.stdout.decode().strip()}
 
 
+CONFIGURED = """
+import argparse, dataclasses
+from torch import nn
+
+@dataclasses.dataclass(slots=True)
+class Schedule:
+    start: int = 11
+    unused: str = "a path"
+
+OPTIONS = {"limit": 22, "passes": 0, "builds": 0, "late": {"gain": 33}, "note": "first try"}
+ARGUMENTS, MILESTONES, SIZES, RARE, BUILT = argparse.Namespace(stop=44), [55, 66], [], [], [0]
+
+def record(log, size):
+    log += [size]
+
+class Net(nn.Module):
+    def __init__(self, rhm, width, schedule, pauses):
+        super().__init__()
+        OPTIONS["builds"] += 1
+        BUILT[0] += 1
+        self.layer, self.calls = nn.Linear(rhm.v * rhm.length, rhm.n_c), 0
+        self.schedule, self.pauses, self.rare = schedule, pauses, RARE
+
+    def forward(self, x):
+        self.calls += 1
+        OPTIONS["passes"] = OPTIONS["passes"] + 1
+        record(SIZES, len(x))
+        if self.schedule.start < self.calls < ARGUMENTS.stop and self.calls not in MILESTONES + self.pauses:
+            self.rare.append(self.calls)
+            x = x.clamp(max=OPTIONS.get("limit")) * OPTIONS["late"]["gain"]
+        return self.layer(x.flatten(1))
+
+def build(rhm, width):
+    return Net(rhm, width, Schedule(7), [88])
+"""
+
+
+def configured(source):
+    exec(source, namespace := {"__name__": __name__})
+    return namespace["build"]
+
+
+@pytest.mark.parametrize("setting", ["22", "33", "44", "66", "7", "88"])
+def test_a_setting_in_a_list_dictionary_or_object_gives_new_runs_though_it_acts_late(setting):
+    assert planned(configured(CONFIGURED)).key != planned(configured(CONFIGURED.replace(setting, "99"))).key
+
+
+def test_logs_counters_and_unread_entries_keep_the_runs():
+    factory = configured(CONFIGURED)
+    before = planned(factory).key
+    train(RHM(m=4), 10, network=factory, steps=15)
+    assert factory.__globals__["RARE"]
+    assert before == planned(factory).key == planned(configured(CONFIGURED.replace("first try", "other"))).key
+
+
 def test_an_edited_hook_gives_new_runs():
     def clipping(limit):
         def factory(rhm, width):
