@@ -69,7 +69,8 @@ def chosen_gpus(device: str | None) -> list[Gpu]:
         properties = torch.cuda.get_device_properties(gpu)
         uuid, total = str(properties.uuid), properties.total_memory
         if cached:
-            free = torch.cuda.mem_get_info(gpu)[0] + cached - torch.cuda.memory_allocated(gpu)
+            torch.cuda.empty_cache()  # workers cannot use what this process keeps in reserve
+            free = torch.cuda.mem_get_info(gpu)[0]
         else:
             free = int(mebibytes[uuid]) * 2**20 if uuid in mebibytes else total
         gpus.append(Gpu(str(gpu), total, free, uuid in _shareable_uuids()))

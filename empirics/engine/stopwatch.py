@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 
@@ -22,3 +22,10 @@ def seconds_per_call(action: Callable[[], object], device: torch.device, budget:
     while len(times) < 3 or sum(times) < budget:
         times.append(seconds_of(action, device))
     return statistics.median(times)
+
+
+def fastest(actions: Sequence[Callable[[], object]], device: torch.device, rounds: int) -> int:
+    """Its index. Another process may use the GPU, so the actions take turns, and their best times count."""
+    times = [[seconds_of(action, device) for action in actions] for _ in range(rounds)]
+    best = [min(column) for column in zip(*times, strict=True)]
+    return best.index(min(best))

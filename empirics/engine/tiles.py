@@ -10,7 +10,7 @@ from torch import Tensor
 from triton import TritonError, cdiv, next_power_of_2
 
 from zipf_rhm.empirics.engine import kernels
-from zipf_rhm.empirics.engine.stopwatch import seconds_per_call
+from zipf_rhm.empirics.engine.stopwatch import fastest
 
 
 class Tiles(NamedTuple):
@@ -31,6 +31,7 @@ MAX_CLASSES = 128
 BACKWARD_PROGRAMS = 528
 # With fewer sentences than this, compiling other shapes costs more than they can gain.
 TUNED_SENTENCES = 2**15
+TUNING_ROUNDS = 15
 # Relative distance between the results of two shapes, which differ only in the order of their sums.
 SHAPE_TOLERANCE = 2e-2
 
@@ -97,13 +98,14 @@ class Tuned:
         return self._launch(self.shapes[0], table, picks, *others)
 
     def _fastest(self, *inputs: Tensor) -> Tiles:
-        trusted, seconds = self._launch(self.shapes[0], *inputs), {self.shapes[0]: float("inf")}
-        for tiles in self.shapes:
-            launch = partial(self._launch, tiles, *inputs)
+        first, *others = self.shapes
+        trusted, sound = self._launch(first, *inputs), [first]
+        for tiles in others:
             with suppress(TritonError):  # it does not fit this card, or does not compile for it
-                if all(map(_close, launch(), trusted)):
-                    seconds[tiles] = seconds_per_call(launch, inputs[0].device, 0.02)
-        return min(seconds, key=seconds.__getitem__)
+                if all(map(_close, self._launch(tiles, *inputs), trusted)):
+                    sound.append(tiles)
+        launches = [partial(self._launch, tiles, *inputs) for tiles in sound]
+        return sound[fastest(launches, inputs[0].device, TUNING_ROUNDS)]
 
 
 def _close(found: Tensor, trusted: Tensor) -> bool:

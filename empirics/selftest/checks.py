@@ -2,9 +2,14 @@
 
 import copy
 import os
+import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
+from itertools import chain
+from multiprocessing import get_context
 from typing import Any, Unpack
 
 import numpy as np
@@ -13,6 +18,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from zipf_rhm.empirics.dataset import Dataset, training_set
+from zipf_rhm.empirics.devices import chosen_gpus
 from zipf_rhm.empirics.engine.operations import Operations
 from zipf_rhm.empirics.engine.passes import Engine
 from zipf_rhm.empirics.engine.selection import (
@@ -27,8 +33,10 @@ from zipf_rhm.empirics.networks.factories import as_factory
 from zipf_rhm.empirics.networks.modules import CNN, encode
 from zipf_rhm.empirics.networks.transformer import Transformer
 from zipf_rhm.empirics.outcome import VALID_ENDS
+from zipf_rhm.empirics.results import Keep, Result
 from zipf_rhm.empirics.selftest.parts import Check, Unavailable
 from zipf_rhm.empirics.settings import Recipe, Settings, TrainingOptions
+from zipf_rhm.empirics.sweeps import worker
 from zipf_rhm.empirics.training.dense import DenseLearner
 from zipf_rhm.empirics.training.run import Run, finished_runs
 from zipf_rhm.theory.grammar.rhm import RHM
@@ -96,7 +104,7 @@ def _trained(device: torch.device, seeds: Sequence[int], **options: Unpack[Train
     return runs
 
 
-def _same_errors(name: str, fast: Sequence[Run], plain: Sequence[Run]) -> Check:
+def _same_errors(name: str, fast: Sequence[Run | Result], plain: Sequence[Run | Result]) -> Check:
     errors = np.array([[run.outcome.error for run in runs] for runs in (fast, plain)])
     ms, plain_ms = (1e3 * sum(run.outcome.train_seconds for run in runs) for runs in (fast, plain))
     return Check(name, float(np.abs(errors[0] / errors[1] - 1).max()), ERROR_TOLERANCE, ms, plain_ms)
@@ -202,3 +210,25 @@ def precisions(device: torch.device) -> Iterator[Check]:
     plain = _trained(torch.device("cpu"), [0], precision="float64")
     for name in PRECISIONS:
         yield _same_errors(f"a run's error in {name}", _trained(device, [0], precision=name), plain)
+
+
+def sharing(device: torch.device) -> Iterator[Check]:
+    """The times are of whole runs, from sampling to the test, since that is what a second worker overlaps."""
+    on_gpu = device.type == "cuda"
+    if on_gpu and not chosen_gpus(str(device))[0].shareable:
+        raise Unavailable("the driver does not say that processes may share this GPU")
+    rhm, P, width = (RHM(m=100), 10**5, 512) if on_gpu else (RHM(m=10), 1000, WIDTH)
+    runs = [[Settings(rhm, Recipe.resolve(rhm, {"width": width}), P, seed)] for seed in range(6)]
+    measure = partial(worker.measure, network="cnn", device=str(device), keep=Keep(), threads=1)
+    with ProcessPoolExecutor(1, get_context("spawn"), worker.start, (os.getpid(),)) as other:
+
+        def by_two() -> list[Result]:
+            theirs = other.map(measure, runs[3:])
+            return list(chain(*map(measure, runs[:3]), *theirs))
+
+        by_two()  # so that starting and compiling are timed with neither
+        started = time.perf_counter()
+        together, halfway = by_two(), time.perf_counter()
+        alone, ended = list(chain(*map(measure, runs))), time.perf_counter()
+    check = _same_errors("errors of 6 runs, by two processes and by one", together, alone)
+    yield replace(check, ms=1e3 * (halfway - started), plain_ms=1e3 * (ended - halfway))

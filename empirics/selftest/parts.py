@@ -3,7 +3,17 @@
 from dataclasses import dataclass
 
 # Each is a function of `checks` or of `contenders`. The likeliest to fail on a new GPU come first.
-CHECKS = ("kernels", "graphs", "engine", "batches", "chunks", "minibatches", "module", "precisions")
+CHECKS = (
+    "kernels",
+    "graphs",
+    "engine",
+    "batches",
+    "chunks",
+    "minibatches",
+    "module",
+    "precisions",
+    "sharing",
+)
 CONTENDERS = ("conv", "dense", "ours")
 
 

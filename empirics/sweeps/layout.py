@@ -178,7 +178,10 @@ def on_gpus(jobs: list[Job], gpus: Sequence[Gpu], cores: int) -> Layout:
     fitting = int(free_memory() / (WORKER_BYTES + max(map(host_bytes, batches))))
     gpus = gpus_with_room(batches, gpus)
     names = [gpu.name for gpu in gpus]
-    if sum(job.seconds for job in jobs) >= SECOND_WORKER_SECONDS * len(gpus):
+    each = sum(job.seconds for job in jobs) / len(gpus)
+    # A job that shares its GPU may take twice as long, and the other GPUs would then wait for it.
+    even = len(gpus) == 1 or 2 * max(job.seconds for job in jobs) <= each
+    if even and each >= SECOND_WORKER_SECONDS:
         shared = [gpu.name for gpu in gpus if gpu.shareable and has_room_for_two(batches, gpu)]
         names += shared[: max(0, cores - len(gpus))]
     names = names[: max(1, min(len(jobs), fitting))]

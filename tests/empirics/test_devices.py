@@ -43,3 +43,11 @@ def test_a_gpu_is_shared_only_if_the_driver_allows_it(three_gpus):
 @pytest.mark.parametrize(("rhm", "P"), [(RHM(m=100), 1e6), (RHM(m=10, L=3, a=2), 1e5), (RHM(m=4, L=4), 100)])
 def test_the_papers_runs_fit_in_three_free_gigabytes(three_gpus, rhm, P):
     assert device_with_room(plan_sweep(rhm, P, 1), None) == torch.device("cuda:1")
+
+
+def test_memory_that_this_process_has_cached_is_given_back_before_it_counts_as_free(three_gpus, monkeypatch):
+    free = [GIB]
+    monkeypatch.setattr(torch.cuda, "memory_reserved", lambda gpu: 6 * GIB)
+    monkeypatch.setattr(torch.cuda, "empty_cache", lambda: free.append(5 * GIB))
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda gpu: (free[-1], 8 * GIB))
+    assert [gpu.free_bytes for gpu in chosen_gpus("cuda:1")] == [5 * GIB]

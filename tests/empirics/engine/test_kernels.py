@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from itertools import product
+from itertools import cycle, product, repeat
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ from torch.nn import functional
 
 from zipf_rhm import RHM
 from zipf_rhm.empirics import CNN, Dataset, Engine, encode, train
+from zipf_rhm.empirics.engine import stopwatch
 from zipf_rhm.empirics.engine.operations import Operations
 from zipf_rhm.empirics.engine.selection import checked_fused_operations
 
@@ -94,7 +95,12 @@ def test_tuning_takes_the_fastest_shape_that_fits_the_card_and_is_right(monkeypa
         return torch.ones(3), torch.full((3,), 2.0 if shape == "wrong" else 1.0)
 
     seconds = {"first": 3, "too large": 0, "wrong": 1, "fast": 2, "slow": 4}
-    monkeypatch.setattr(tiles, "seconds_per_call", lambda call, *_: seconds[call.args[0]])
+    waits = {"fast": cycle([50, 50, 0, 50])}  # for another process on the same GPU
+
+    def seconds_of(call, device):
+        return seconds[call.args[0]] + next(waits.get(call.args[0], repeat(0)))
+
+    monkeypatch.setattr(stopwatch, "seconds_of", seconds_of)
     tuned = tiles.Tuned(launch, list(seconds))
     tuned(torch.ones(1), torch.ones(1, 100))
     assert tuned.shapes == list(seconds)

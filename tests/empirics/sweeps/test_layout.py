@@ -61,7 +61,7 @@ def test_every_gpu_gets_a_worker_before_any_gets_its_second():
     found = on_gpus(jobs(*[10] * 12), gpus, cores=16)
     assert found.devices == ["cuda:0", "cuda:1", "cuda:2", "cuda:0", "cuda:2"]
     assert found.seconds == pytest.approx(4 * found.jobs[0].seconds)
-    assert on_gpus(jobs(100, 100, 100), gpus, cores=16).devices == found.devices[:3]
+    assert on_gpus(jobs(100, *[10] * 12), gpus, cores=16).devices == found.devices[:3]
     assert on_gpus(jobs(*[10] * 12), gpus, cores=2).devices == found.devices[:3]
 
 
