@@ -1,5 +1,7 @@
 """Which runs form a curve."""
 
+import unicodedata
+from collections import defaultdict
 from dataclasses import MISSING, fields
 from typing import Any
 
@@ -68,10 +70,22 @@ def group_runs(
     for name in [name for name in named if name in found.factors and name not in optional]:
         if (empty := pd.isna(factors[name].levels)[factors[name].codes]).any() and not empty.all():
             notes.append(f"Kept apart, with no {named[name]!r}: {name_rows(table.index[rows[empty]])}.")
+    for name, factor in found.factors.items():
+        for alike in respelt(factor):
+            notes.append(f"Kept apart, since they are spelt differently: {listing(alike)} in {name!r}.")
     # Labels keep this order, whichever column split first.
     order = [*named, "column", *others]
     found.factors = {name: found.factors[name] for name in order if name in found.factors}
     return found, find_confounders(found, loose, columns, notes)
+
+
+def respelt(factor: Factor) -> list[list[str]]:
+    """Labels that differ only in case, width or a final stop. They may be slips, or name different things."""
+    spellings = defaultdict(list)
+    for label in factor.levels:
+        if isinstance(label, str):
+            spellings[unicodedata.normalize("NFKC", label).casefold().rstrip(".")].append(label)
+    return [alike for alike in spellings.values() if len(alike) > 1]
 
 
 def with_defaults(table: pd.DataFrame) -> pd.DataFrame:

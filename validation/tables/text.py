@@ -84,23 +84,37 @@ def from_text(text: str, score: HeaderScore, notes: list[str]) -> pd.DataFrame:
         raise InputError(f"the file is not a table ({str(error).strip()}): check its quotes.") from None
 
 
+def joined_levels(rows: Sequence[list[str]]) -> list[str] | None:
+    """After groupby().agg(), pandas writes a row for each level of the columns, and one for the index."""
+    if len({len(row) for row in rows}) > 1 or not any(rows[2]) or any(name[:1].isdigit() for name in rows[2]):
+        return None
+    columns = list(zip(*rows, strict=True))
+    # Above the index stand only the names of the levels, in the first column.
+    if any(index and (upper or lower) for upper, lower, index in columns[1:]):
+        return None
+    levels = [(upper, lower) for upper, lower, index in columns if not index and (upper or lower)]
+    if not levels or not all(map(all, levels)):
+        return None
+    return [index or f"{upper} {lower}".strip() for upper, lower, index in columns]
+
+
 def with_one_header_line(lines: list[str]) -> list[str]:
-    """After groupby().agg(), pandas writes a line for each level of the columns, and one for the index."""
-    separator = max(SEPARATORS[:3], key=lines[0].count)
-    rows = list(csv.reader(lines[:3], delimiter=separator))
-    if len(rows) < 3 or len({len(row) for row in rows}) > 1 or len(rows[0]) < 2:
-        return lines
-    # The index has the first columns. Above it stand only the names of the levels.
-    index = list(filter(None, rows[2]))
-    if not index or rows[2][: len(index)] != index or any(name[0].isdigit() for name in index):
-        return lines
-    levels = [row[len(index) :] for row in rows[:2]]
-    if not levels[0] or not all(map(all, levels)):
-        return lines
-    csv.writer(header := io.StringIO(), delimiter=separator).writerow(
-        [*index, *map(" ".join, zip(*levels, strict=True))]
-    )
-    return ["", "", header.getvalue().rstrip(), *lines[3:]]
+    filled = [i for i, line in enumerate(lines[:HEADER_LINES]) if line.strip(BLANK)]
+    for numbers in zip(filled, filled[1:], filled[2:], strict=False):
+        separator = max(SEPARATORS[:3], key=lines[numbers[0]].count)
+        rows = [[cell.strip() for cell in next(csv.reader([lines[i]], delimiter=separator))] for i in numbers]
+        if names := joined_levels(rows):
+            csv.writer(header := io.StringIO(), delimiter=separator).writerow(names)
+            first, last = numbers[0], numbers[-1]
+            return [
+                *lines[:first],
+                *[""] * (last - first),
+                header.getvalue().rstrip("\r\n"),
+                *lines[last + 1 :],
+            ]
+        if any(cell[:1].isdigit() for cell in rows[1][1:]):
+            break  # the data have begun, and a row with gaps is no header
+    return lines
 
 
 def parse_text(text: str, score: HeaderScore, notes: list[str]) -> pd.DataFrame:

@@ -156,3 +156,37 @@ def test_an_empty_name_between_equal_ones_is_no_merged_cell(table):
     assert [c.mean.tolist() for c in validation.read_curves(table(text)).curves] == [[0.4, 0.2], [0.5, 0.3]]
     text = "method,P,error\naug,1,.4\n,2,.2\nplain,1,.5\n,2,.3\nTotal,,1.4\n"
     assert [c.label for c in validation.read_curves(table(text)).curves] == ["aug", "plain"]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda lines: ["Results,,", ",,", *lines],
+        lambda lines: [*lines[:2], ",,", *lines[2:]],
+        lambda lines: [f"{line}," for line in lines],
+        lambda lines: [line.replace(",", ", ") for line in lines],
+        lambda lines: [",".join(line.split(",")[::-1]) for line in lines],
+    ],
+    ids=["title", "empty row", "last separator", "spaces", "reordered"],
+)
+def test_the_three_header_lines_of_pandas_survive_an_edit(edit, tmp_path):
+    frame = pd.DataFrame({"P": [10, 100, 1000], "error": [0.5, 0.25, 0.125]})
+    lines = pd.concat([frame] * 2).groupby("P").agg(["mean", "std"]).to_csv().splitlines()
+    (path := tmp_path / "t.csv").write_text("\n".join(edit(lines)))
+    assert same(validation.read_curves(path), frame)
+
+
+def test_a_row_with_only_a_label_is_not_taken_for_the_header_of_pandas(tmp_path):
+    (path := tmp_path / "t.csv").write_text("model,P,error\na,10,0.5\na,100,0.25\nb,,\na,1000,0.125\n")
+    assert validation.read_curves(path).curves[0].sizes.tolist() == [10, 100, 1000]
+
+
+def test_a_label_in_two_spellings_is_named():
+    table = {
+        "model": ["ResNet"] * 3 + ["resnet."] * 3,
+        "P": [10, 100, 1000] * 2,
+        "error": [0.5, 0.3, 0.2] * 2,
+    }
+    reading = validation.read_curves(table)
+    assert len(reading.curves) == 2
+    assert any("'ResNet', 'resnet.'" in note for note in reading.notes)
