@@ -11,7 +11,7 @@ from typing import Any, TypedDict, TypeVar
 
 import numpy as np
 
-from zipf_rhm.empirics.architectures import ARCHITECTURES, Architecture, architecture
+from zipf_rhm.empirics.architectures import ARCHITECTURES, Adam, Architecture, architecture
 from zipf_rhm.errors import InputError, require_choice
 from zipf_rhm.exact_numbers import as_fraction, as_integer
 from zipf_rhm.theory.correlations.last_token_exponent import last_token_advice
@@ -20,10 +20,9 @@ from zipf_rhm.theory.grammar.grammar import SAMPLER_VERSION, Grammar
 from zipf_rhm.theory.grammar.rhm import RHM, Number
 from zipf_rhm.theory.grammar.tasks import LastToken, as_task
 
-# Part of a stored run's name: raise it whenever the same settings start to train differently.
-TRAINER_VERSION = 2
-# The paper's protocol is fixed, and so are the names of its runs.
-PAPER_TRAINER_VERSION = 1
+# Part of a stored run's name: raise one whenever the same settings start to train differently. Each kind of
+# training has its own, so that a change to one does not make users repeat the runs of another.
+TRAINER_VERSION, NOISY_TRAINER_VERSION, PAPER_TRAINER_VERSION = 3, 2, 1
 
 LAST_TOKEN_SIZES = 14  # by default; those at either end may fall outside the range that is fitted
 
@@ -31,7 +30,7 @@ PROTOCOLS = ("converged", "paper", "online")
 OPTIMISERS = ("adam", "sgd")
 WHITENINGS = ("variance", "norm")
 PRECISIONS = ("auto", "float32", "float64", "bfloat16")
-NETWORKS = tuple(ARCHITECTURES)
+NETWORKS = tuple(sorted(ARCHITECTURES))
 PAPER_STEPS = 30_000
 PAPER_TEST_SIZE = 2_000_000
 # Where the target is uncertain, the test averages over it exactly, so that few sentences are enough.
@@ -116,8 +115,9 @@ class Recipe:
         kind, paper, noisy = architecture(network), protocol == "paper", _noisy(task.name, protocol)
         sgd = _choice(given, "optimiser", OPTIMISERS) == "sgd"
         width = as_integer("width", given.get("width", kind.width(rhm)), 1)
+        adam = kind.adam(rhm, noisy=noisy, full_batch="batch_size" not in given)
         defaults: dict[str, Any] = {
-            "rate": kind.descent_rate(width) if paper or sgd else kind.adam_rate(rhm, noisy=noisy),
+            "rate": kind.descent_rate(width) if paper or sgd else adam.rate,
             "max_steps": max(5000, 10 * Architecture().width(rhm)),
             "loss_target": 1e-3,
         }
@@ -160,6 +160,15 @@ class Recipe:
         """Whether the gradient stays noisy to the end, because no training set is being fitted exactly."""
         return _noisy(self.task, self.protocol)
 
+    def adam(self, rhm: RHM) -> Adam:
+        return architecture(self.network).adam(rhm, noisy=self.noisy, full_batch=self.batch_size is None)
+
+    @property
+    def trainer_version(self) -> int:
+        if self.protocol == "paper":
+            return PAPER_TRAINER_VERSION
+        return NOISY_TRAINER_VERSION if self.noisy else TRAINER_VERSION
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -177,7 +186,7 @@ class Settings:
             "P": self.P,
             "seed": self.seed,
             "sampler_version": SAMPLER_VERSION,
-            "trainer_version": PAPER_TRAINER_VERSION if self.recipe.protocol == "paper" else TRAINER_VERSION,
+            "trainer_version": self.recipe.trainer_version,
         }
 
     def grammar(self) -> Grammar:

@@ -61,7 +61,8 @@ class Engine:
         self.gradient = torch.zeros_like(self.parameters)
         self._weights, self._d_weights = self.split(self.parameters), self.split(self.gradient)
         self.device, self.precision = self.parameters.device, precision or self.parameters.dtype
-        self.readout_size = self._weights[-1].numel()
+        first, *others, readout = (shape.numel() for shape in self._shapes)
+        self.layer_sizes: Sequence[int] = first, sum(others), readout
 
         self._budget = budget or table_budget(self.device)
         self._buffers: dict[tuple[str, int], Tensor] = {}

@@ -1,7 +1,7 @@
 """The time that a training takes, from counts of its steps and of their arithmetic. All of it is heuristic.
 
 The unit costs were fitted to 80 runs on one core of an AMD EPYC with native bfloat16, and the numbers of
-steps to runs with m from 3 to 50 and L from 1 to 5. `pilots.py` corrects both for the case at hand.
+steps to runs with m from 3 to 100 and L from 2 to 4. `pilots.py` corrects both for the case at hand.
 """
 
 import math
@@ -80,7 +80,7 @@ def expected_steps(run: Settings) -> float:
         depth, target = math.pow(2 / rhm.L, 1.5), math.pow(0.01 / recipe.loss_target, 0.6)
         return 10 + 11 * math.sqrt(sentences * rhm.n_c) * depth * target
     noise = 1 if recipe.batch_size is None else 2.5 if epoch == 1 else 6 * math.pow(epoch, 0.4)
-    steps = (13 if rhm.L == 3 else 10) * math.pow(sentences, 0.22) * noise
+    steps = (11 if rhm.L <= 2 else 15 if rhm.L == 3 else 10) * math.pow(sentences, 0.22) * noise
     # A shallow network struggles with many sentences, and the sooner, the flatter the law of the rules.
     steepness = rhm.m * max(float(f.max()) for f in rhm.probabilities)
     return steps * (min(3.5, 1 + sentences / (8000 * steepness)) if rhm.L <= 2 else 1)

@@ -48,7 +48,7 @@ class Minibatches:
     ) -> None:
         self.learner, self.batches, self.whole, self.judge = learner, batches, whole, judge
         self.parameters, self.gradient = learner.parameters, learner.gradient
-        self.readout_size = learner.readout_size
+        self.layer_sizes = learner.layer_sizes
 
     def backward(self) -> Tensor:
         self.batch = next(self.batches)

@@ -59,7 +59,8 @@ def module_logits(network: nn.Module, tokens: NDArray[Any], v: int, whitening: s
 class DenseLearner:
     """One module and its data. The module's trainable weights become views of the vector `parameters`."""
 
-    capturable, readout_size = False, 0
+    capturable = False
+    layer_sizes: Sequence[int] = ()
 
     def __init__(
         self, network: nn.Module, data: Dataset, v: int, whitening: str = "variance", bfloat16: bool = False

@@ -93,12 +93,12 @@ class Experiment:
 
     def start(self) -> StoppingRule:
         """Take the first gradient, and return the rule that holds the training."""
-        recipe, P = self.recipe, self.runs[0].P
+        rhm, recipe, P = self.runs[0].rhm, self.recipe, self.runs[0].P
         size = recipe.batch_size or P
         if self.online:
             batches = self._minibatches(size)
-            return SentencesSeen(Stepper(batches, recipe), batches, [run.P for run in self.runs])
-        stepper = Stepper(self._minibatches(size) if size < P else self._learner(self.datasets), recipe)
+            return SentencesSeen(Stepper(batches, rhm, recipe), batches, [run.P for run in self.runs])
+        stepper = Stepper(self._minibatches(size) if size < P else self._learner(self.datasets), rhm, recipe)
         if recipe.step_budget:
             return Budget(stepper, recipe.step_budget)
         epoch = math.ceil(P / size)

@@ -1,24 +1,18 @@
 """The updates of every protocol, on one flat vector of weights, for every device and network."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
 from zipf_rhm.empirics.settings import PAPER_STEPS, Recipe
+from zipf_rhm.theory.grammar.rhm import RHM
 
-WARM_UP_STEPS = 20
-# The readout sets the scale of the logits, so a faster one reaches the loss target sooner. It has far less
-# effect on the test error than faster filters have.
-READOUT_RATE_FACTOR = 3
-# At a constant rate, the loss of a large grammar can oscillate for ever. So a long run lowers it as 1/step.
-COOLING_FROM, LOWEST_SHARE = 200, 0.1
-# Gradients shrink exponentially as the loss falls. With Adam's usual 0.999 and 1e-8, the steps would shrink
-# with them, and a run would take two to four times as many.
-MOMENTUM, SQUARE_MOMENTUM = 0.9, 0.9
+# Cooling stops at this share of the rate, unless the gradient is noisy.
+LOWEST_SHARE = 0.1
+# Gradients end far below Adam's usual 1e-8, which would then shrink the steps.
 EPSILON = 1e-12
-# Noisy gradients need a longer average, and a rate that falls for ever: as 1/sqrt(step) from here on.
-NOISY_SQUARE_MOMENTUM, NOISY_COOLING_FROM = 0.99, 100
 
 
 class Optimiser:
@@ -29,13 +23,18 @@ class Optimiser:
     is avoided because it costs a second to import and, on small grammars, as much as the gradient per step.
     """
 
-    def __init__(self, parameters: Tensor, gradient: Tensor, recipe: Recipe, readout_size: int = 0) -> None:
-        """The last `readout_size` parameters are the CNN's readout."""
+    def __init__(
+        self, parameters: Tensor, gradient: Tensor, rhm: RHM, recipe: Recipe, layer_sizes: Sequence[int] = ()
+    ) -> None:
+        """`layer_sizes` divide the CNN's parameters into its first layer, the other ones, and its readout."""
         self.parameters, self.gradient, self.recipe = parameters, gradient, recipe
-        self.readout_direction = gradient[len(gradient) - readout_size :]
-        adam = recipe.protocol != "paper" and recipe.optimiser != "sgd"
-        self.moments = [torch.zeros_like(parameters) for _ in range(2 if adam else 0)]
-        self.square_momentum = NOISY_SQUARE_MOMENTUM if recipe.noisy else SQUARE_MOMENTUM
+        self.adam = recipe.adam(rhm)
+        descends = recipe.protocol == "paper" or recipe.optimiser == "sgd"
+        self.moments = [torch.zeros_like(parameters) for _ in range(0 if descends else 2)]
+        layers = zip(
+            gradient.split_with_sizes(layer_sizes) if layer_sizes else (), self.adam.speeds, strict=False
+        )
+        self.sped_up = [(direction, speed) for direction, speed in layers if speed != 1]
 
     def rate(self, step: int) -> float:
         """For update `step`, counted from 0."""
@@ -43,11 +42,9 @@ class Optimiser:
             return self.recipe.rate * (1 + math.cos(math.pi * step / PAPER_STEPS)) / 2
         if not self.moments:
             return self.recipe.rate
-        if self.recipe.noisy:
-            cooling = math.sqrt(NOISY_COOLING_FROM / (step + 1))
-        else:
-            cooling = max(LOWEST_SHARE, COOLING_FROM / (step + 1))
-        return self.recipe.rate * min(1, (step + 1) / WARM_UP_STEPS, cooling)
+        ratio = self.adam.cooling_from / (step + 1)
+        cooling = math.sqrt(ratio) if self.recipe.noisy else max(LOWEST_SHARE, ratio)
+        return self.recipe.rate * min(1, (step + 1) / self.adam.warm_up_steps, cooling)
 
     def coefficients(self, step: int, share: float = 1) -> tuple[float, float, float]:
         """For `share` of an update: its size and Adam's epsilon, with the bias corrections, and the decay."""
@@ -55,8 +52,9 @@ class Optimiser:
         kept = 1 - rate * self.recipe.weight_decay
         if not self.moments:
             return rate, 0.0, kept
-        correction = math.sqrt(1 - self.square_momentum ** (step + 1))
-        return rate * correction / (1 - MOMENTUM ** (step + 1)), EPSILON * correction, kept
+        momentum, square_momentum = self.adam.betas
+        correction = math.sqrt(1 - square_momentum ** (step + 1))
+        return rate * correction / (1 - momentum ** (step + 1)), EPSILON * correction, kept
 
     def update(self, coefficients: Tensor) -> None:
         """Take one step. This uses up `gradient`."""
@@ -65,9 +63,10 @@ class Optimiser:
             self.parameters.mul_(kept)
         direction = self.gradient
         if self.moments:
-            mean, square = self.moments
-            mean.lerp_(direction, 1 - MOMENTUM)
-            square.lerp_(direction.square_(), 1 - self.square_momentum)
+            (mean, square), (momentum, square_momentum) = self.moments, self.adam.betas
+            mean.lerp_(direction, 1 - momentum)
+            square.lerp_(direction.square_(), 1 - square_momentum)
             torch.div(mean, torch.sqrt(square, out=direction).add_(epsilon), out=direction)
-            self.readout_direction.mul_(READOUT_RATE_FACTOR)
+            for layer, speed in self.sped_up:
+                layer.mul_(speed)
         self.parameters.addcmul_(direction, size, value=-1)

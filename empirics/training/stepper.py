@@ -1,6 +1,6 @@
 """Taking optimisation steps, for every device and network."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Protocol
 
@@ -11,9 +11,10 @@ from zipf_rhm.empirics.engine.graphs import run_and_capture
 from zipf_rhm.empirics.engine.switches import enabled
 from zipf_rhm.empirics.settings import Recipe
 from zipf_rhm.empirics.training.optimiser import Optimiser
+from zipf_rhm.theory.grammar.rhm import RHM
 
-# Reading the loss makes the host wait for the device, so it is read only this often.
-CHECK_EVERY = 10
+# Reading the loss makes the host wait for the device, so this many steps are taken in one go.
+STRIDE = 5
 
 
 class Learner(Protocol):
@@ -22,7 +23,7 @@ class Learner(Protocol):
     parameters: Tensor
     gradient: Tensor
     capturable: bool
-    readout_size: int
+    layer_sizes: Sequence[int]
 
     def backward(self) -> Tensor:
         """Fill `gradient`, and return each run's loss on the batch."""
@@ -38,12 +39,12 @@ class Learner(Protocol):
 
 
 class Stepper:
-    """Takes `CHECK_EVERY` steps at a time; on a GPU, as one CUDA graph."""
+    """Takes `STRIDE` steps at a time; on a GPU, as one CUDA graph."""
 
-    def __init__(self, learner: Learner, recipe: Recipe) -> None:
+    def __init__(self, learner: Learner, rhm: RHM, recipe: Recipe) -> None:
         self.learner = learner
-        self.optimiser = Optimiser(learner.parameters, learner.gradient, recipe, learner.readout_size)
-        self.coefficients = learner.parameters.new_zeros(CHECK_EVERY, 3)
+        self.optimiser = Optimiser(learner.parameters, learner.gradient, rhm, recipe, learner.layer_sizes)
+        self.coefficients = learner.parameters.new_zeros(STRIDE, 3)
         self.latest, self.steps = learner.backward().clone(), 0
         self.graph: torch.cuda.CUDAGraph | None = None
         self._may_capture = learner.capturable and self.latest.is_cuda and enabled("graphs")
@@ -63,21 +64,21 @@ class Stepper:
         """Follow the learner's present gradient for `share` of the next step."""
         self.optimiser.update(self.coefficients.new_tensor(self.optimiser.coefficients(self.steps, share)))
 
-    def _take(self, count: int = CHECK_EVERY) -> None:
+    def _take(self, count: int = STRIDE) -> None:
         for coefficients in self.coefficients[:count]:
             self.optimiser.update(coefficients)
             self.latest.copy_(self.learner.backward())
 
     def advance_to(self, step: int) -> None:
         while self.steps < step:
-            self._advance(min(CHECK_EVERY, step - self.steps))
+            self._advance(min(STRIDE, step - self.steps))
 
     def _advance(self, count: int) -> None:
-        schedule = [self.optimiser.coefficients(self.steps + ahead) for ahead in range(CHECK_EVERY)]
+        schedule = [self.optimiser.coefficients(self.steps + ahead) for ahead in range(STRIDE)]
         self.coefficients.copy_(torch.tensor(schedule, dtype=self.coefficients.dtype))
-        if count == CHECK_EVERY and self.graph is not None:
+        if count == STRIDE and self.graph is not None:
             self.graph.replay()
-        elif count == CHECK_EVERY and self._may_capture:
+        elif count == STRIDE and self._may_capture:
             self.graph, self._may_capture = run_and_capture(self._take, self._state), False
         else:
             self._take(count)

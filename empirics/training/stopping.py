@@ -16,10 +16,12 @@ from zipf_rhm.empirics.outcome import StoppedBy, judged
 from zipf_rhm.empirics.settings import PAPER_STEPS, Recipe
 from zipf_rhm.empirics.training.batches import Minibatches
 from zipf_rhm.empirics.training.scoring import Judge
-from zipf_rhm.empirics.training.stepper import CHECK_EVERY, Stepper
+from zipf_rhm.empirics.training.stepper import STRIDE, Stepper
 
 # A loss this far above chance has exploded even if it is still finite.
 DIVERGED_LOSS = 1e6
+# Steps between looks at the loss. A `converged` run ends so soon that it looks after every `STRIDE`.
+CHECK_EVERY = 2 * STRIDE
 # Held-out sentences are tested whenever the steps have grown by this share.
 CHECK_GROWTH = 1 / 6
 # Training goes on for this share of the steps to the last gain in held-out loss, and then for some more
@@ -77,7 +79,7 @@ class Fitted(StoppingRule):
         self.target, self.paper = recipe.loss_target, recipe.protocol == "paper"
         self.last_step = _last_step(recipe)
         # A check passes over the whole set, so it is made no more than once an epoch.
-        self.interval = CHECK_EVERY * (1 if self.paper else math.ceil(epoch / CHECK_EVERY))
+        self.interval = CHECK_EVERY if self.paper else STRIDE * math.ceil(epoch / STRIDE)
         self.next_check = min(self.interval, self.last_step)
 
     def check(self) -> Iterator[Ending]:

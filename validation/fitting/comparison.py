@@ -15,7 +15,7 @@ from zipf_rhm.validation.measured import MeasuredCurve
 # Below this a network's error depends on when its training stopped, which no theory curve describes.
 SMALLEST_ERROR = 0.01
 # The trainers that the refined curve has been compared with. A table from elsewhere names none.
-CALIBRATED_TRAINERS = (None, 1, 2)
+CALIBRATED_TRAINERS = (None, 1, 2, 3)
 
 
 @dataclass(frozen=True)

@@ -92,7 +92,7 @@ def telling_columns(groups: Sequence[Group], traits: Sequence[Traits]) -> list[s
 
     varying = [name for name in traits[0] if count(traits, name) > 1]
     varying = [name for name in varying if name not in groups[0] or count(groups, name) > 1]
-    if count(traits, "protocol", "trainer_version") == count(traits, "protocol"):
+    if count(traits, "protocol", "task", "trainer_version") == count(traits, "protocol", "task"):
         return [name for name in varying if name != "trainer_version"]
     return varying
 

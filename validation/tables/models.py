@@ -62,7 +62,7 @@ def assumed_sizes(given: set[str]) -> list[str]:
 
 def default_recipe(rhm: RHM | None, group: Group) -> dict[str, Any]:
     """The default of each setting: for a choice the plain one, and for a number the one that follows from
-    the grammar, the choices and the width. Empty if the table is about some other trainer.
+    the grammar, the choices, the width and the batch. Empty if the table is about some other trainer.
     """
     if rhm is None or not any(group.get(name) is not None for name in RECIPE):
         return {}
@@ -75,11 +75,12 @@ def default_recipe(rhm: RHM | None, group: Group) -> dict[str, Any]:
 
     try:
         plain, chosen = resolve({}), resolve(choices | budget, group.get("network"))
-        scaled = resolve(choices | budget | {"width": group.get("width")}, group.get("network"))
+        sizes = {name: group.get(name) for name in ("width", "batch_size")}
+        scaled = resolve(choices | budget | sizes, group.get("network"))
     except InputError:
         return {}
     fixed = {name: value for name, value in plain.items() if name in ("network", "step_budget", *choices)}
-    defaults = scaled | {"width": chosen["width"]} | fixed
+    defaults = scaled | {name: chosen[name] for name in sizes} | fixed
     defaults["precision"] = resolve({"protocol": group.get("protocol")})["precision"]
     if (group.get("trainer_version"), group.get("protocol")) == (1, "converged"):
         rate = (0.5 if rhm.L <= 2 else 0.15) if group.get("network") in ("cnn", "fcn") else 3e-3

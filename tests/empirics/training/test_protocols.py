@@ -29,7 +29,9 @@ def loss_on(network, trees):
     return functional.cross_entropy(network(inputs), targets, reduction="none")
 
 
-@pytest.mark.parametrize(("network", "optimiser"), [("cnn", "sgd"), ("transformer", "sgd"), ("lcn", "adam")])
+@pytest.mark.parametrize(
+    ("network", "optimiser"), [("cnn", "sgd"), ("cnn", "adam"), ("transformer", "sgd"), ("lcn", "adam")]
+)
 def test_online_training_takes_the_steps_of_torch_optim_on_exactly_P_fresh_sentences(network, optimiser):
     options = ONLINE | {"rate": 0.3, "weight_decay": 0.1, "optimiser": optimiser, "precision": "float64"}
     run = train(MODEL, 99, 5, network=network, **options)
@@ -39,10 +41,14 @@ def test_online_training_takes_the_steps_of_torch_optim_on_exactly_P_fresh_sente
         update, warm_up = torch.optim.SGD(plain.parameters(), weight_decay=0.1), 1
     else:
         update, warm_up = torch.optim.AdamW(plain.parameters(), 1, (0.9, 0.99), 1e-12, 0.1), 20
+    if (network, optimiser) == ("cnn", "adam"):  # its readout moves at 3 times the rate, with the same decay
+        groups = [{"params": plain.filters}, {"params": plain.readout, "speed": 3, "weight_decay": 0.1 / 3}]
+        update = torch.optim.AdamW(groups, 1, (0.9, 0.99), 1e-12, 0.1)
     trees = MODEL.grammar(5).sample(99, stream(5, "train"))
     for step in range(13):
         batch = trees[8 * step : 8 * step + 8]
-        update.param_groups[0]["lr"] = 0.3 * min(1, (step + 1) / warm_up) * len(batch) / 8
+        for group in update.param_groups:
+            group["lr"] = 0.3 * group.get("speed", 1) * min(1, (step + 1) / warm_up) * len(batch) / 8
         update.zero_grad()
         loss_on(plain, batch).mean().backward()
         update.step()

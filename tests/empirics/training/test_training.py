@@ -1,3 +1,4 @@
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -9,12 +10,13 @@ from torch.nn import functional
 from zipf_rhm import RHM
 from zipf_rhm.empirics import CNN, Engine, encode, evaluate, train
 from zipf_rhm.empirics.dataset import stream, training_set
+from zipf_rhm.empirics.networks.factories import BUILT_IN
 from zipf_rhm.empirics.settings import Recipe
 from zipf_rhm.empirics.sweeps.grid import plan_sweep
 from zipf_rhm.empirics.sweeps.layout import in_batches
 from zipf_rhm.empirics.training.dense import DenseLearner
 from zipf_rhm.empirics.training.loop import optimise
-from zipf_rhm.empirics.training.optimiser import EPSILON, MOMENTUM, SQUARE_MOMENTUM, Optimiser
+from zipf_rhm.empirics.training.optimiser import Optimiser
 from zipf_rhm.empirics.training.run import finished_runs
 from zipf_rhm.empirics.training.stepper import Stepper
 from zipf_rhm.empirics.training.stopping import Fitted
@@ -22,26 +24,42 @@ from zipf_rhm.empirics.training.stopping import Fitted
 SMALL = RHM(m=4)
 
 
-@pytest.mark.parametrize("protocol", ["converged", "paper"])
-@pytest.mark.parametrize("dense", [False, True])
-def test_the_loop_takes_the_steps_of_torch_optim(protocol, dense):
-    recipe = Recipe.resolve(SMALL, {"protocol": protocol, "width": 16, "max_steps": 25})
+@pytest.mark.parametrize(
+    ("L", "options", "rates", "betas", "warm_up"),
+    [
+        # The first layer's rate, that of the others, and the readout's, as docs/training.md gives them.
+        (1, {}, (0.15, None, 0.5), (0.88, 0.85), 20),
+        (2, {}, (0.15, 2, 0.5), (0.88, 0.85), 20),
+        (2, {"rate": 0.1}, (0.03, 0.4, 0.1), (0.88, 0.85), 20),
+        (3, {}, (0.15, 0.15, 0.45), (0.91, 0.91), 55),
+        (5, {}, (0.19, 0.19, 1.9), (0.9, 0.85), 80),
+        (3, {"batch_size": 200}, (0.15, 0.15, 0.15), (0.9, 0.95), 100),
+        (2, {"network": "fcn"}, (0.5, 0.5, 0.5), (0.9, 0.95), 100),
+        (2, {"protocol": "paper"}, None, None, None),
+        (2, {"protocol": "paper", "network": "fcn"}, None, None, None),
+    ],
+)
+def test_the_loop_takes_the_steps_of_torch_optim(L, options, rates, betas, warm_up):
+    rhm, options = SMALL.replace(L=L), {"width": 16, "max_steps": 25} | options
+    network = options.pop("network", "cnn")
+    recipe = Recipe.resolve(rhm, options, network)
     torch.manual_seed(0)
-    ours, theirs = CNN(SMALL, 16).double(), CNN(SMALL, 16).double()
-    theirs.load_state_dict(ours.state_dict())
-    data = training_set(SMALL.grammar(0), 200, 0)
-    learner = DenseLearner(ours, data, 4) if dense else Engine([ours], [data])
-    ((ending, _),) = optimise(Fitted(Stepper(learner, recipe), recipe))
+    ours = BUILT_IN[network](rhm, 16).double()
+    theirs = deepcopy(ours)
+    data = training_set(rhm.grammar(0), 200, 0)
+    learner = Engine([ours], [data]) if network == "cnn" else DenseLearner(ours, data, 4)
+    ((ending, _),) = optimise(Fitted(Stepper(learner, rhm, recipe), recipe))
 
-    if protocol == "paper":
+    if rates is None:
         optimiser = torch.optim.SGD(theirs.parameters(), 16)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 30_000)
     else:
-        readout = {"params": [theirs.readout], "lr": recipe.rate * (1 if dense else 3)}
-        groups = [{"params": theirs.filters}, readout]
-        optimiser = torch.optim.Adam(groups, recipe.rate, (MOMENTUM, SQUARE_MOMENTUM), EPSILON)
-        schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min(1, (step + 1) / 20))
-    trees = SMALL.grammar(0).sample(200, stream(0, "train"))
+        first, *others = (weight for weight in theirs.parameters() if weight is not theirs.readout)
+        layers = zip(([first], others, [theirs.readout]), rates, strict=True)
+        groups = [{"params": weights, "lr": rate} for weights, rate in layers if weights]
+        optimiser = torch.optim.Adam(groups, betas=betas, eps=1e-12)
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min(1, (step + 1) / warm_up))
+    trees = rhm.grammar(0).sample(200, stream(0, "train"))
     inputs, labels = encode(torch.tensor(trees.tokens), 4, dtype=torch.float64), torch.tensor(trees.labels)
     for _ in range(25):
         optimiser.zero_grad()
@@ -85,10 +103,44 @@ def test_the_defaults_converge(rhm):
     assert outcome.train_loss < 1e-3
 
 
-def test_adams_rate_warms_up_holds_and_cools():
-    optimiser = Optimiser(torch.zeros(1), torch.zeros(1), Recipe.resolve(SMALL, {"rate": 1}))
-    rates = [optimiser.coefficients(step - 1)[0] for step in (100, 200, 400, 10_000)]
-    assert rates == pytest.approx([1, 1, 0.5, 0.1], rel=1e-3)
+@pytest.mark.parametrize(
+    ("L", "options", "shares"),
+    [
+        (2, {}, [0.5, 1, 0.25, 0.1]),
+        (3, {}, [10 / 55, 1, 0.5, 0.1]),
+        (2, {"batch_size": 8}, [0.1, 1, 1, 0.1]),
+        (2, {"protocol": "online"}, [0.5, 1, 0.5, 0.1]),
+    ],
+)
+def test_adams_rate_warms_up_holds_and_cools(L, options, shares):
+    rhm = SMALL.replace(L=L)
+    optimiser = Optimiser(torch.zeros(1), torch.zeros(1), rhm, Recipe.resolve(rhm, {"rate": 1} | options))
+    assert [optimiser.rate(step - 1) for step in (10, 100, 400, 10_000)] == pytest.approx(shares)
+
+
+@pytest.mark.parametrize(
+    ("rhm", "x"), [(RHM(m=16, a=0.5), 100), (RHM(m=14, a=1), 100), (RHM(m=6, L=3, a=1), 10)], ids=str
+)
+def test_the_short_schedule_keeps_the_errors_of_the_plain_one_in_fewer_steps(rhm, x):
+    """A batch that holds the whole set takes the same gradients, under the plain schedule."""
+    P = x * rhm.scale
+    short, plain = (
+        np.mean([(run.outcome.error, run.outcome.steps) for run in runs], axis=0)
+        for runs in ([train(rhm, P, seed, batch_size=size) for seed in range(3)] for size in (None, P))
+    )
+    assert short[0] == pytest.approx(plain[0], rel=0.1)
+    assert short[1] < 0.75 * plain[1]
+
+
+def test_uniform_rules_keep_the_plain_schedule():
+    default, plain = (train(SMALL.replace(a=-1), 100, batch_size=size).outcome for size in (None, 100))
+    assert (default.steps, default.test_loss) == (plain.steps, plain.test_loss)
+
+
+@pytest.mark.parametrize(("protocol", "interval"), [("paper", 10), ("converged", 5)])
+def test_how_often_the_loss_is_checked(protocol, interval):
+    steps = [train(SMALL, P, protocol=protocol, width=32).outcome.steps for P in range(5, 45, 5)]
+    assert np.gcd.reduce(steps) == interval
 
 
 def test_a_diverged_run_has_no_error():

@@ -169,9 +169,9 @@ def test_the_defaults_of_release_0_1_0_stay_out_of_labels():
         "m = 5, L = 2, rate = 0.1",
     ]
     assert labels(old(4), runs(4), runs(4, precision="float64")) == [
-        "float64, trainer_version = 2",
+        "float64, trainer_version = 3",
         "trainer_version = 1",
-        "trainer_version = 2",
+        "trainer_version = 3",
     ]
     assert labels(runs(4), runs(4, protocol="paper", columns={"trainer_version": 1})) == [
         "converged",
