@@ -1,24 +1,25 @@
 """The code of a user's network and the settings that it reads, found without running it."""
 
 import argparse
-import dis
 import inspect
 import re
 import sys
-from collections.abc import Iterator
+from collections import Counter, defaultdict
 from contextlib import suppress
+from enum import Enum
 from functools import partial
-from itertools import pairwise, product
+from itertools import chain, product
 from types import CodeType, FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
 from typing import Any
 
+import numpy as np
 from torch import Tensor, nn
+
+from zipf_rhm.empirics.networks.changes import ATTRIBUTE_READS, Changes, instructions_of
 
 # Their code is not the user's to edit.
 LIBRARIES = {"torch", "numpy", "zipf_rhm", *sys.stdlib_module_names}
-ASSIGNMENTS = ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
-ATTRIBUTE_READS = ("LOAD_ATTR", "LOAD_METHOD")
-LIST_CHANGES = ("append", "extend", "insert", "pop", "remove", "clear")
+SCALARS = (int, float, str, Enum, np.generic)
 
 
 def plain(value: Any) -> Any:
@@ -34,40 +35,14 @@ def plain(value: Any) -> Any:
     return re.sub(r" at 0x\w+", "", repr(value))
 
 
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _instructions(inner)
-
-
-def _assigned(instructions: list[dis.Instruction], code: CodeType) -> Iterator[object]:
-    """The variables and attributes that are assigned to, but for those that a new object gives itself."""
-    constructor = code.co_name in ("__init__", "__post_init__")
-    for before, step in pairwise(instructions):
-        own = step.opname == "STORE_ATTR" and before.argrepr.endswith("self")
-        if step.opname in ASSIGNMENTS and not (constructor and own):
-            yield step.argval
-
-
-def _changed_in_place(instructions: list[dis.Instruction]) -> Iterator[object]:
-    """The names and keys in `log.append(...)`, `state["key"] = ...` and `state["key"] += ...`."""
-    for i, step in enumerate(instructions):
-        augmented = [ahead.opname for ahead in instructions[i : i + 2]] == ["COPY", "COPY"]
-        if augmented or step.opname == "STORE_SUBSCR":
-            yield from (before.argval for before in instructions[i - 2 : i])
-        elif step.opname in ATTRIBUTE_READS and step.argval in LIST_CHANGES:
-            yield instructions[i - 1].argval
-
-
 def _is_users(module_name: object) -> bool:
     return str(module_name).partition(".")[0] not in LIBRARIES
 
 
 def _holds_settings(value: object) -> bool:
-    if isinstance(value, dict | argparse.Namespace | SimpleNamespace):
-        return True
-    return _is_users(type(value).__module__) and not isinstance(value, nn.Module)
+    if isinstance(value, (*SCALARS, nn.Module, defaultdict, Counter)):
+        return False
+    return isinstance(value, dict | argparse.Namespace | SimpleNamespace) or _is_users(type(value).__module__)
 
 
 def _entry(holder: object, name: str) -> object:
@@ -79,7 +54,9 @@ def _entry(holder: object, name: str) -> object:
 
 
 def _scalars(items: list[Any]) -> list[str]:
-    return [repr(item) for item in items if isinstance(item, int | float | str)]
+    """With those in the pairs of a schedule."""
+    flat = chain.from_iterable(item if isinstance(item, tuple | list) else [item] for item in items)
+    return [repr(item) for item in flat if isinstance(item, SCALARS)]
 
 
 class Definition:
@@ -92,10 +69,9 @@ class Definition:
 
     def __init__(self, network: nn.Module) -> None:
         self._reached: list[FunctionType | type] = []
-        self._holders: list[object] = []
-        self._named: set[str] = set()
-        self._assigned: set[object] = set()
-        self._changed: set[object] = set()
+        self._holders: list[tuple[str, object]] = []
+        self._named = {"__call__"}
+        self._changes = Changes()
         self._lists: list[tuple[str, list[Any], list[Any]]] = []
         self._code: list[Any] = []
         self._constants: list[tuple[str, str]] = []
@@ -103,7 +79,8 @@ class Definition:
             self._add(type(module))
             for name, value in vars(module).items():
                 hooks = name.endswith("_hooks") and isinstance(value, dict)
-                self._add(tuple(value.values()) if hooks else value, name if isinstance(value, list) else "")
+                is_container = isinstance(value, list) or _holds_settings(value)
+                self._add(tuple(value.values()) if hooks else value, name if is_container else "")
         for parameter in network.parameters():
             self._add(tuple((parameter._backward_hooks or {}).values()))
         self._follow()
@@ -122,26 +99,33 @@ class Definition:
             if not (entries := set(product(range(len(self._holders)), self._named)) - opened):
                 return
             opened |= entries
+            state = {id(holder) for name, holder in self._holders if name in self._changes.containers}
             for i, name in sorted(entries):
-                self._add(_entry(self._holders[i], name), name)
+                if id(holder := self._holders[i][1]) not in state:
+                    self._add(_entry(holder, name), name)
 
-    def parts(self) -> list[Any]:
-        """Ask after the network has run: a list that has changed since is state, whatever its name."""
-        variables = self._assigned | self._changed
+    def parts(self, twin: "Definition") -> list[Any]:
+        """What differs in `twin`, a second build, is no setting: a timer, say. Nor is a list that has
+        changed since, so ask after the network has run."""
+        changes, shared = self._changes, set(twin._constants)
         logs = {
             id(items)
             for name, items, first in self._lists
-            if name in self._changed or _scalars(items) != first
+            if changes.any_list or name in changes.containers or len(items) != len(first)
         }
         return [
             self._code,
-            [value for name, value in self._constants if name not in variables],
-            *(first for _, items, first in self._lists if first and id(items) not in logs),
+            [
+                value
+                for name, value in self._constants
+                if name not in changes.names and (name, value) in shared
+            ],
+            *(text for _, items, first in self._lists if id(items) not in logs and (text := _scalars(first))),
         ]
 
     def _add(self, value: Any, name: str = "") -> None:
         """`name` is that of a variable that outlives the network."""
-        if isinstance(value, int | float | str):
+        if isinstance(value, SCALARS):
             self._constants.append((name, repr(value)))
         elif isinstance(value, tuple):
             for item in value:
@@ -156,9 +140,9 @@ class Definition:
             if value not in self._reached:
                 self._reached.append(value)
         elif isinstance(value, list):
-            self._lists.append((name, value, _scalars(value)))
-        elif _holds_settings(value) and all(value is not known for known in self._holders):
-            self._holders.append(value)
+            self._lists.append((name, value, value.copy()))
+        elif _holds_settings(value) and not any(name == n and value is known for n, known in self._holders):
+            self._holders.append((name, value))
 
     def _add_class(self, kind: type) -> None:
         self._add(kind.__bases__)
@@ -177,9 +161,8 @@ class Definition:
         # Following an installed library would take seconds, and meet its changing state.
         if re.search(r"(site|dist)-packages", code.co_filename):
             return
-        instructions = list(_instructions(code))
-        self._assigned.update(_assigned(instructions, code))
-        self._changed |= {name for name in _changed_in_place(instructions) if name and isinstance(name, str)}
+        instructions = list(instructions_of(code))
+        self._changes.add(code)
         self._named |= {step.argval for step in instructions if isinstance(step.argval, str)}
         self._add((function.__defaults__, tuple((function.__kwdefaults__ or {}).values())))
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):

@@ -14,6 +14,7 @@ from torch import nn
 
 from zipf_rhm.empirics.architectures import ARCHITECTURES
 from zipf_rhm.empirics.dataset import stream
+from zipf_rhm.empirics.networks.definition import Definition
 from zipf_rhm.empirics.networks.identity import digest
 from zipf_rhm.empirics.networks.inspection import forked_generators, trial_inputs
 from zipf_rhm.empirics.settings import Recipe, TrainingOptions
@@ -92,12 +93,12 @@ def _checked_digest(factory: Factory, rhm: RHM, width: int, task: str) -> tuple[
                 raise ValueError("it has no weights to train")
             if _storage(trial) & _storage(network):
                 raise ValueError("every call returns the same weights, so each run would go on from the last")
-            inputs = trial_inputs(trial, TRIAL_ROWS, rhm.v, rhm.length)
+            twin, inputs = Definition(trial), trial_inputs(trial, TRIAL_ROWS, rhm.v, rhm.length)
             if not isinstance(logits := trial(inputs), torch.Tensor):
                 raise ValueError(f"its output is a {type(logits).__name__}, not a tensor")
             if logits.shape != (TRIAL_ROWS, outputs):
                 raise ValueError(f"it returns shape {tuple(logits.shape)} for a batch of {TRIAL_ROWS}")
-            return type(network).__name__, digest(network, inputs)
+            return type(network).__name__, digest(network, twin, inputs)
     except Exception as error:  # the user's code may raise anything
         cause = str(error).partition("\n")[0] or type(error).__name__
         raise InputError(f"the network failed ({cause}): {contract}") from error

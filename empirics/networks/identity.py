@@ -30,11 +30,11 @@ def _norm(tensor: Tensor) -> str:
     return f"{tensor.detach().double().norm():.3e}"
 
 
-def digest(network: nn.Module, inputs: Tensor) -> str:
+def digest(network: nn.Module, twin: Definition, inputs: Tensor) -> str:
     """Of a new network's structure, code, weights, and what it computes in training and in evaluation.
 
     The calls catch an edit that changes no number yet, such as relu6 for relu, however its code is reached;
-    the definition catches one in a branch that is taken only later.
+    the definition catches one in a branch that is taken only later. `twin` is that of a second build.
     """
     definition = Definition(network)
     held = (value for module in network.modules() for value in vars(module).values())
@@ -49,4 +49,4 @@ def digest(network: nn.Module, inputs: Tensor) -> str:
     # A gradient that is 0 in exact arithmetic, as a bias before batch norm has, is all rounding, so the
     # gradients get one norm.
     norms += map(_norm, (*tested, *logits, torch.cat([gradient.flatten() for gradient in gradients])))
-    return fingerprint([plain(network), definition.parts(), calls.made, norms, len(trainable)])[:10]
+    return fingerprint([plain(network), definition.parts(twin), calls.made, norms, len(trainable)])[:10]

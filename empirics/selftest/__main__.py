@@ -7,7 +7,6 @@ import json
 import math
 import platform
 import sys
-import warnings
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
@@ -48,8 +47,7 @@ def findings(part: str, device: torch.device) -> Iterator[dict[str, Any]]:
 
 
 def main(part: str, name: str) -> None:
-    # Training would go on without a fast path that fails. Here that is a failure.
-    warnings.filterwarnings("error", "Training without")
+    checks.forbid_fallbacks()
     torch.manual_seed(0)
     try:
         device = choose_devices(name)[0]

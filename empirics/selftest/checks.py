@@ -3,6 +3,7 @@
 import copy
 import os
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -29,6 +30,7 @@ from zipf_rhm.empirics.engine.selection import (
 )
 from zipf_rhm.empirics.engine.stopwatch import seconds_per_call
 from zipf_rhm.empirics.engine.switches import variable
+from zipf_rhm.empirics.memory import has_room_for_two
 from zipf_rhm.empirics.networks.factories import as_factory
 from zipf_rhm.empirics.networks.modules import CNN, encode
 from zipf_rhm.empirics.networks.transformer import Transformer
@@ -46,6 +48,11 @@ PRECISIONS = {"float64": torch.float64, "float32": torch.float32, "bfloat16": to
 TOLERANCES = {torch.float64: 1e-9} | TOLERANCE
 # Rounding sends two trainings down different paths, so their errors differ by a few percent.
 ERROR_TOLERANCE = 0.1
+
+
+def forbid_fallbacks() -> None:
+    """Training would go on without a fast path that fails. Here that is a failure."""
+    warnings.filterwarnings("error", "Training without")
 
 
 def _ms(action: Callable[[], object], device: torch.device) -> float:
@@ -214,11 +221,10 @@ def precisions(device: torch.device) -> Iterator[Check]:
 
 def sharing(device: torch.device) -> Iterator[Check]:
     """The times are of whole runs, from sampling to the test, since that is what a second worker overlaps."""
-    on_gpu = device.type == "cuda"
-    if on_gpu and not chosen_gpus(str(device))[0].shareable:
-        raise Unavailable("the driver does not say that processes may share this GPU")
-    rhm, P, width = (RHM(m=100), 10**5, 512) if on_gpu else (RHM(m=10), 1000, WIDTH)
+    rhm, P, width = (RHM(m=100), 10**5, 512) if device.type == "cuda" else (RHM(m=10), 1000, WIDTH)
     runs = [[Settings(rhm, Recipe.resolve(rhm, {"width": width}), P, seed)] for seed in range(6)]
+    if not all(gpu.shareable and has_room_for_two(runs, gpu) for gpu in chosen_gpus(str(device))):
+        raise Unavailable("a sweep would not share this GPU, for its compute mode or its free memory")
     measure = partial(worker.measure, network="cnn", device=str(device), keep=Keep(), threads=1)
     with ProcessPoolExecutor(1, get_context("spawn"), worker.start, (os.getpid(),)) as other:
 
@@ -226,6 +232,7 @@ def sharing(device: torch.device) -> Iterator[Check]:
             theirs = other.map(measure, runs[3:])
             return list(chain(*map(measure, runs[:3]), *theirs))
 
+        other.submit(forbid_fallbacks).result()
         by_two()  # so that starting and compiling are timed with neither
         started = time.perf_counter()
         together, halfway = by_two(), time.perf_counter()

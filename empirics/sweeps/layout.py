@@ -31,7 +31,7 @@ MIN_GAIN = 1.08
 # Threads wait for each other at every operation, which on a busy machine can cost many times what they save.
 # So a job gets another only for this much work that they can share.
 SECONDS_PER_THREAD = 0.75
-# A GPU gets a second worker if it has this much to do, which should repay the worker's start (a heuristic).
+# This much work beside the longest job should repay the start of a GPU's second worker (a heuristic).
 SECOND_WORKER_SECONDS = 5
 
 Batch = list[Settings]
@@ -178,10 +178,9 @@ def on_gpus(jobs: list[Job], gpus: Sequence[Gpu], cores: int) -> Layout:
     fitting = int(free_memory() / (WORKER_BYTES + max(map(host_bytes, batches))))
     gpus = gpus_with_room(batches, gpus)
     names = [gpu.name for gpu in gpus]
-    each = sum(job.seconds for job in jobs) / len(gpus)
+    longest, each = max(job.seconds for job in jobs), sum(job.seconds for job in jobs) / len(gpus)
     # A job that shares its GPU may take twice as long, and the other GPUs would then wait for it.
-    even = len(gpus) == 1 or 2 * max(job.seconds for job in jobs) <= each
-    if even and each >= SECOND_WORKER_SECONDS:
+    if (len(gpus) == 1 or 2 * longest <= each) and each - longest >= SECOND_WORKER_SECONDS:
         shared = [gpu.name for gpu in gpus if gpu.shareable and has_room_for_two(batches, gpu)]
         names += shared[: max(0, cores - len(gpus))]
     names = names[: max(1, min(len(jobs), fitting))]

@@ -98,11 +98,13 @@ def joined_levels(rows: Sequence[list[str]]) -> list[str] | None:
     return [index or f"{upper} {lower}".strip() for upper, lower, index in columns]
 
 
-def with_one_header_line(lines: list[str]) -> list[str]:
+def with_one_header_line(lines: list[str], score: HeaderScore) -> list[str]:
     filled = [i for i, line in enumerate(lines[:HEADER_LINES]) if line.strip(BLANK)]
     for numbers in zip(filled, filled[1:], filled[2:], strict=False):
         separator = max(SEPARATORS[:3], key=lines[numbers[0]].count)
         rows = [[cell.strip() for cell in next(csv.reader([lines[i]], delimiter=separator))] for i in numbers]
+        if score(rows[0]) == 2 and all(rows[0]):
+            break  # an ordinary header
         if names := joined_levels(rows):
             csv.writer(header := io.StringIO(), delimiter=separator).writerow(names)
             first, last = numbers[0], numbers[-1]
@@ -112,7 +114,7 @@ def with_one_header_line(lines: list[str]) -> list[str]:
                 header.getvalue().rstrip("\r\n"),
                 *lines[last + 1 :],
             ]
-        if any(cell[:1].isdigit() for cell in rows[1][1:]):
+        if any(cell.lstrip("-.")[:1].isdigit() for cell in rows[1]):
             break  # the data have begun, and a row with gaps is no header
     return lines
 
@@ -120,7 +122,7 @@ def with_one_header_line(lines: list[str]) -> list[str]:
 def parse_text(text: str, score: HeaderScore, notes: list[str]) -> pd.DataFrame:
     text = text.replace("\0", "").rstrip("\x1a")
     require_shape(text.count("\n") // 2, 1)  # before it is split; every other line may be empty
-    lines = with_one_header_line(text.split("\n"))
+    lines = with_one_header_line(text.split("\n"), score)
     first, header, separator = find_header(lines, score)
     body = lines[first + 1 :]
     require_shape(len(body) - body.count(""), len(header))

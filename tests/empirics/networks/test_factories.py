@@ -158,6 +158,59 @@ def test_logs_counters_and_unread_entries_keep_the_runs():
     assert before == planned(factory).key == planned(configured(CONFIGURED.replace("first try", "other"))).key
 
 
+LATE = """
+import collections, time
+from torch import nn
+
+W, LOG, HISTORY, COUNTS, STAGES = 1, [], {{"norm": []}}, {{"norm": 0}}, [(5, 2.0)]
+
+class Timer:
+    def __init__(self):
+        self.started = time.perf_counter()
+
+def note(key):
+    {helper}
+
+class Net(nn.Module):
+    def __init__(self, rhm, width):
+        super().__init__()
+        self.layer, self.calls, self.timer = nn.Linear(rhm.v * rhm.length, rhm.n_c), 0, Timer()
+
+    def forward(self, x):
+        self.calls += 1
+        if self.calls > 10:
+            note("norm")
+            {statement}
+        return self.layer(x.flatten(1))
+"""
+
+
+@pytest.mark.parametrize(
+    "helper",
+    [
+        'HISTORY["norm"].append(1.0)',
+        "HISTORY[key].append(1.0)",
+        'HISTORY.setdefault("norm", []).append(1.0)',
+        "log = LOG; log.append(1.0)",
+        "COUNTS[key] += 1",
+    ],
+)
+def test_a_log_that_starts_late_keeps_the_runs(helper):
+    network = defined(LATE.format(helper=helper, statement="self.timer.started"))
+    before = planned(network).key
+    train(RHM(m=4), 10, network=network, steps=15)
+    assert planned(network).key == before
+
+
+@pytest.mark.parametrize(
+    ("statement", "old", "new"),
+    [("x[:, W] = 0", "= 1, []", "= 2, []"), ("xs = []; xs.append(x * STAGES[0][1])", "2.0", "3.0")],
+)
+def test_a_setting_beside_a_change_still_gives_new_runs(statement, old, new):
+    source = LATE.format(helper="LOG.append(key)", statement=statement)
+    assert planned(defined(source)).key != planned(defined(source.replace(old, new))).key
+
+
 def test_an_edited_hook_gives_new_runs():
     def clipping(limit):
         def factory(rhm, width):

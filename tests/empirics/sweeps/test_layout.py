@@ -68,6 +68,7 @@ def test_every_gpu_gets_a_worker_before_any_gets_its_second():
 def test_a_single_gpu_is_worth_two_workers():
     found = on_gpus(jobs(10, 10), [gpu()], cores=2)
     assert (found.devices, found.gains_from_workers) == (["cuda:0"] * 2, True)
+    assert on_gpus(jobs(100, 0.1), [gpu()], cores=2).devices == ["cuda:0"]
 
 
 @pytest.mark.parametrize(

@@ -176,8 +176,17 @@ def test_the_three_header_lines_of_pandas_survive_an_edit(edit, tmp_path):
     assert same(validation.read_curves(path), frame)
 
 
-def test_a_row_with_only_a_label_is_not_taken_for_the_header_of_pandas(tmp_path):
-    (path := tmp_path / "t.csv").write_text("model,P,error\na,10,0.5\na,100,0.25\nb,,\na,1000,0.125\n")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Results,,/model,P,error/a,10,0.5/b,,/a,100,0.25/a,1000,0.125",
+        "P,error/10,.5/100,.25/1000,.125/Total,",
+        "P,error/10,.5/100,.25/# a note,/1000,.125",
+        "P,wobble/10,.5/100,.25/# a note,/1000,.125",
+    ],
+)
+def test_a_row_with_only_a_label_is_not_taken_for_the_header_of_pandas(text, tmp_path):
+    (path := tmp_path / "t.csv").write_text(text.replace("/", "\n"))
     assert validation.read_curves(path).curves[0].sizes.tolist() == [10, 100, 1000]
 
 
