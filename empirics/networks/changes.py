@@ -34,8 +34,8 @@ class Changes:
     containers: set[str] = field(default_factory=set)
     any_list: bool = False
 
-    def add(self, code: CodeType) -> None:
-        steps = list(instructions_of(code))
+    def add(self, code: CodeType, steps: list[dis.Instruction]) -> None:
+        """`steps` are the `instructions_of` the code."""
         own_lists = {step.argval for before, step in pairwise(steps) if before.opname == "BUILD_LIST"}
         for before, step in pairwise(steps):
             # What a new object gives itself is its setting.

@@ -162,7 +162,7 @@ class Definition:
         if re.search(r"(site|dist)-packages", code.co_filename):
             return
         instructions = list(instructions_of(code))
-        self._changes.add(code)
+        self._changes.add(code, instructions)
         self._named |= {step.argval for step in instructions if isinstance(step.argval, str)}
         self._add((function.__defaults__, tuple((function.__kwdefaults__ or {}).values())))
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):

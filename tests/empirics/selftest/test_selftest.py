@@ -29,14 +29,22 @@ def test_a_planted_fault_is_found(check, monkeypatch):
     assert found.gap > found.tolerance
 
 
-def test_a_crash_or_a_hang_of_one_part_hides_no_other(tmp_path, monkeypatch):
-    (tmp_path / "faulty.py").write_text(
+@pytest.fixture
+def run_as_each_part(tmp_path, monkeypatch):
+    def install(program):
+        (tmp_path / "faulty.py").write_text(program)
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+        monkeypatch.setattr(runner, "__package__", "faulty")
+
+    return install
+
+
+def test_a_crash_or_a_hang_of_one_part_hides_no_other(run_as_each_part, monkeypatch):
+    run_as_each_part(
         "import os, sys, time\n"
         "print('{\"passed\": true}', flush=True)\n"
         "{'kernels': lambda: os._exit(139), 'graphs': lambda: time.sleep(60)}.get(sys.argv[1], int)()\n"
     )
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    monkeypatch.setattr(runner, "__package__", "faulty")
     monkeypatch.setattr(runner, "PART_SECONDS", 3)
     document = runner.selftest("cpu", ["kernels", "graphs", "engine"])
     assert (document["passed"], document["failed"]) == (False, ["kernels", "graphs"])
@@ -44,14 +52,12 @@ def test_a_crash_or_a_hang_of_one_part_hides_no_other(tmp_path, monkeypatch):
     assert document["parts"]["graphs"]["findings"] == [{"passed": True}]
 
 
-def test_later_parts_do_without_a_fast_path_that_failed(tmp_path, monkeypatch):
-    (tmp_path / "broken_kernels.py").write_text(
+def test_later_parts_do_without_a_fast_path_that_failed(run_as_each_part):
+    run_as_each_part(
         "import os, sys\n"
         "print('{}')\n"
         "sys.exit(sys.argv[1] != 'machine' and os.environ.get('ZIPF_RHM_KERNELS') != '0')\n"
     )
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    monkeypatch.setattr(runner, "__package__", "broken_kernels")
     document = runner.selftest("cpu", ["kernels", "graphs", "batches"])
     assert (document["failed"], document["parts"]["batches"]["without"]) == (["kernels"], ["kernels"])
 
